@@ -1,0 +1,154 @@
+package group
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// DefaultPriority is the replica-priority of a node that reports none.
+const DefaultPriority = 100
+
+// Info is what a data node's INFO reply says about its replication.
+type Info struct {
+	Run       RunID
+	IsReplica bool
+	Loading   bool
+	Keys      int64 // in all databases
+
+	ReplID string
+	Offset int64
+	// PrevReplID is the history that the node left, "" if none, and PrevEnd the
+	// last offset it shares with it.
+	PrevReplID string
+	PrevEnd    int64
+	// HasBacklog is set once the node has taken part in replication.
+	// BacklogStart is the first offset that it can still send.
+	HasBacklog   bool
+	BacklogStart int64
+	// Replicas are those attached to this node.
+	Replicas []Addr
+
+	// The rest is reported by replicas only.
+	Master   Addr
+	LinkUp   bool
+	Syncing  bool          // a full sync is under way
+	LinkDown time.Duration // for how long, in whole seconds; negative if it was never up
+	Priority int
+	Hidden   bool // replica-announced no
+
+	// Picket is nil for stock Redis and Valkey.
+	Picket *Status
+}
+
+// ParseInfo reads a reply to INFO that has the default sections.
+func ParseInfo(text string) (*Info, error) {
+	info := &Info{Priority: DefaultPriority}
+	hasRole := false
+	for line := range strings.Lines(text) {
+		field, value, ok := strings.Cut(strings.TrimRight(line, "\r\n"), ":")
+		if !ok {
+			continue
+		}
+		hasRole = hasRole || field == "role"
+		if err := info.setField(field, value); err != nil {
+			return nil, fmt.Errorf("INFO field %q: %w", field, err)
+		}
+	}
+	if info.Run == "" || !hasRole {
+		return nil, errors.New("INFO has no run_id or no role: this is not a data node")
+	}
+	return info, nil
+}
+
+func (i *Info) setField(field, value string) (err error) {
+	switch field {
+	case "run_id":
+		i.Run = RunID(value)
+	case "role":
+		i.IsReplica = value != "master"
+	case "loading":
+		i.Loading = value == "1"
+	case "master_replid":
+		i.ReplID = value
+	case "master_replid2":
+		if strings.Trim(value, "0") != "" {
+			i.PrevReplID = value
+		}
+	case "master_repl_offset":
+		i.Offset, err = strconv.ParseInt(value, 10, 64)
+	case "second_repl_offset":
+		i.PrevEnd, err = strconv.ParseInt(value, 10, 64)
+		i.PrevEnd = max(i.PrevEnd-1, 0)
+	case "repl_backlog_active":
+		i.HasBacklog = value == "1"
+	case "repl_backlog_first_byte_offset":
+		i.BacklogStart, err = strconv.ParseInt(value, 10, 64)
+	case "master_host":
+		i.Master.Host = value
+	case "master_port":
+		i.Master.Port, err = strconv.Atoi(value)
+	case "master_link_status":
+		i.LinkUp = value == "up"
+	case "master_sync_in_progress":
+		i.Syncing = value == "1"
+	case "master_link_down_since_seconds":
+		var seconds int64
+		seconds, err = strconv.ParseInt(value, 10, 64)
+		i.LinkDown = time.Duration(seconds) * time.Second
+	case "slave_priority":
+		i.Priority, err = strconv.Atoi(value)
+	case "replica_announced":
+		i.Hidden = value == "0"
+	default:
+		err = i.setListedField(field, value)
+	}
+	return err
+}
+
+// setListedField handles the fields that come in families.
+func (i *Info) setListedField(field, value string) error {
+	switch {
+	case strings.HasPrefix(field, "picket_") && field != "picket_version":
+		if i.Picket == nil {
+			i.Picket = new(Status)
+		}
+		return i.Picket.setField(field, value)
+	case isNumbered(field, "slave"):
+		// A replica that listens nowhere, such as redis-cli --rdb, is no node.
+		if addr, err := NewAddr(property(value, "ip"), property(value, "port")); err == nil {
+			i.Replicas = append(i.Replicas, addr)
+		}
+	case isNumbered(field, "db"):
+		keys, err := strconv.ParseInt(property(value, "keys"), 10, 64)
+		i.Keys += keys
+		return err
+	}
+	return nil
+}
+
+func isNumbered(field, prefix string) bool {
+	n, ok := strings.CutPrefix(field, prefix)
+	return ok && n != "" && strings.Trim(n, "0123456789") == ""
+}
+
+// property picks one value from "a=1,b=2".
+func property(list, name string) string {
+	for pair := range strings.SplitSeq(list, ",") {
+		if k, v, _ := strings.Cut(pair, "="); k == name {
+			return v
+		}
+	}
+	return ""
+}
+
+// Node returns the identity of the node that gave this reply at addr.
+func (i *Info) Node(addr Addr) Node {
+	n := Node{Addr: addr, Run: i.Run}
+	if i.Picket != nil {
+		n.ID = i.Picket.ID
+	}
+	return n
+}

@@ -1,0 +1,128 @@
+package group
+
+import (
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+// Stance is what a picket node does under its latest order.
+type Stance string
+
+// The stances.
+const (
+	// StanceFree is a node that is not enrolled. It obeys REPLICAOF.
+	StanceFree Stance = "free"
+	// StanceGuarded is a node that has started and awaits its role.
+	StanceGuarded Stance = "guarded"
+	// StanceFenced neither takes writes nor replicates.
+	StanceFenced Stance = "fenced"
+	// StanceReplica follows the recorded master.
+	StanceReplica Stance = "replica"
+	// StanceMaster takes writes.
+	StanceMaster Stance = "master"
+	// StanceDraining is a master that runs no commands but feeds its replicas.
+	StanceDraining Stance = "draining"
+)
+
+// Status is what a picket node adds to INFO, in the section "Picket".
+type Status struct {
+	ID     NodeID
+	Stance Stance
+	// Cluster and Group name the node's owner. They are empty while it has none.
+	Cluster ClusterID
+	Group   string
+	// Version and Epoch are those of the latest order that this incarnation
+	// has applied.
+	Version uint64
+	Epoch   uint64
+	// Leaving is set while the node shuts down.
+	Leaving bool
+	// Set is the recorded in-sync set, as far as the node knows.
+	Set Set
+	// Want is the set that a master asks for in place of Set. Its version is
+	// the one to be replaced.
+	Want *Set
+}
+
+// AppendInfo appends the lines of the section, without its header.
+func (s *Status) AppendInfo(b []byte) []byte {
+	leaving := 0
+	if s.Leaving {
+		leaving = 1
+	}
+	b = fmt.Appendf(b, "picket_node_id:%s\r\npicket_stance:%s\r\n", s.ID, s.Stance)
+	b = fmt.Appendf(b, "picket_cluster:%s\r\npicket_group:%s\r\n", url.PathEscape(string(s.Cluster)), url.PathEscape(s.Group))
+	b = fmt.Appendf(b, "picket_record:%d\r\npicket_epoch:%d\r\npicket_leaving:%d\r\n", s.Version, s.Epoch, leaving)
+	b = appendSet(b, "picket_in_sync", s.Set)
+	if s.Want != nil {
+		b = appendSet(b, "picket_want", *s.Want)
+	}
+	return b
+}
+
+// appendSet writes the version, then "addr,run,id" for each replica, with
+// spaces between.
+func appendSet(b []byte, field string, set Set) []byte {
+	b = fmt.Appendf(b, "%s:%d", field, set.Version)
+	for _, n := range set.Replicas {
+		b = fmt.Appendf(b, " %s,%s,%s", n.Addr, url.PathEscape(string(n.Run)), url.PathEscape(string(n.ID)))
+	}
+	return append(b, "\r\n"...)
+}
+
+func (s *Status) setField(field, value string) (err error) {
+	switch field {
+	case "picket_node_id":
+		s.ID = NodeID(value)
+	case "picket_stance":
+		s.Stance = Stance(value)
+	case "picket_cluster":
+		s.Cluster, err = unescape[ClusterID](value)
+	case "picket_group":
+		s.Group, err = unescape[string](value)
+	case "picket_record":
+		s.Version, err = strconv.ParseUint(value, 10, 64)
+	case "picket_epoch":
+		s.Epoch, err = strconv.ParseUint(value, 10, 64)
+	case "picket_leaving":
+		s.Leaving = value == "1"
+	case "picket_in_sync":
+		err = s.Set.parse(value)
+	case "picket_want":
+		s.Want = new(Set)
+		err = s.Want.parse(value)
+	}
+	return err
+}
+
+func (s *Set) parse(value string) (err error) {
+	version, members, _ := strings.Cut(value, " ")
+	if s.Version, err = strconv.ParseUint(version, 10, 64); err != nil {
+		return err
+	}
+	for member := range strings.FieldsSeq(members) {
+		parts := strings.Split(member, ",")
+		if len(parts) != 3 {
+			return fmt.Errorf("invalid member %q", member)
+		}
+		var n Node
+		if n.Addr, err = ParseAddr(parts[0]); err != nil {
+			return err
+		}
+		if n.Run, err = unescape[RunID](parts[1]); err != nil {
+			return err
+		}
+		if n.ID, err = unescape[NodeID](parts[2]); err != nil {
+			return err
+		}
+		s.Replicas = append(s.Replicas, n)
+	}
+	return nil
+}
+
+func unescape[T ~string](value string) (T, error) {
+	s, err := url.PathUnescape(value)
+	return T(s), err
+}
