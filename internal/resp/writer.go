@@ -1,0 +1,152 @@
+package resp
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+)
+
+// Writer appends replies to Buf, which its owner drains. A type that RESP2
+// lacks is written as Redis writes it to a RESP2 client.
+type Writer struct {
+	Buf   []byte
+	RESP3 bool
+}
+
+// Protocol returns the protocol's version, 2 or 3.
+func (w *Writer) Protocol() int {
+	if w.RESP3 {
+		return 3
+	}
+	return 2
+}
+
+// OK writes the status "OK".
+func (w *Writer) OK() { w.Buf = append(w.Buf, "+OK\r\n"...) }
+
+// Status writes a simple string. CR and LF in it become spaces.
+func (w *Writer) Status(s string) { w.line('+', s) }
+
+// Error writes an error, whose text begins with its code: "ERR no such key".
+// CR and LF in it become spaces.
+func (w *Writer) Error(text string) { w.line('-', text) }
+
+// Errorf is [Writer.Error] with a format.
+func (w *Writer) Errorf(format string, args ...any) { w.Error(fmt.Sprintf(format, args...)) }
+
+func (w *Writer) line(kind byte, s string) {
+	b := append(append(w.Buf, kind), s...)
+	for i := len(w.Buf); i < len(b); i++ {
+		if b[i] == '\r' || b[i] == '\n' {
+			b[i] = ' '
+		}
+	}
+	w.Buf = append(b, '\r', '\n')
+}
+
+// Int writes an integer.
+func (w *Writer) Int(n int64) { w.Buf = appendNumber(w.Buf, ':', n) }
+
+// Bulk writes a binary-safe string.
+func (w *Writer) Bulk(b []byte) { w.Buf = appendBulk(w.Buf, b) }
+
+// BulkString is [Writer.Bulk] for a string.
+func (w *Writer) BulkString(s string) { w.Buf = appendBulk(w.Buf, s) }
+
+// BulkInt writes the digits of n as a bulk string.
+func (w *Writer) BulkInt(n int64) {
+	var digits [20]byte
+	w.Bulk(strconv.AppendInt(digits[:0], n, 10))
+}
+
+// Strings writes an array of bulk strings.
+func (w *Writer) Strings(items ...string) { w.Buf = AppendCommand(w.Buf, items...) }
+
+// Verbatim writes text that is meant to be shown as it is, such as INFO's.
+func (w *Writer) Verbatim(text []byte) {
+	if !w.RESP3 {
+		w.Bulk(text)
+		return
+	}
+	const format = "txt:"
+	b := append(appendNumber(w.Buf, '=', int64(len(format)+len(text))), format...)
+	w.Buf = append(append(b, text...), '\r', '\n')
+}
+
+// Double writes a number in the shortest form that reads back exactly.
+func (w *Writer) Double(f float64) {
+	var room [32]byte
+	var text []byte
+	switch abs := math.Abs(f); {
+	case math.IsNaN(f):
+		text = append(room[:0], "nan"...)
+	case math.IsInf(f, 1):
+		text = append(room[:0], "inf"...)
+	case math.IsInf(f, -1):
+		text = append(room[:0], "-inf"...)
+	case abs != 0 && (abs < 1e-4 || abs >= 1e17):
+		text = strconv.AppendFloat(room[:0], f, 'e', -1, 64)
+	default:
+		text = strconv.AppendFloat(room[:0], f, 'f', -1, 64)
+	}
+	if !w.RESP3 {
+		w.Bulk(text)
+		return
+	}
+	w.Buf = append(append(append(w.Buf, ','), text...), '\r', '\n')
+}
+
+// Null writes the absence of a string.
+func (w *Writer) Null() { w.null("$-1\r\n") }
+
+// NullArray writes the absence of an array.
+func (w *Writer) NullArray() { w.null("*-1\r\n") }
+
+func (w *Writer) null(text string) {
+	if w.RESP3 {
+		text = "_\r\n"
+	}
+	w.Buf = append(w.Buf, text...)
+}
+
+// Array begins an array. The next n replies are its elements.
+func (w *Writer) Array(n int) { w.Buf = appendNumber(w.Buf, '*', int64(n)) }
+
+// Map begins a map of n pairs, each a key and then a value.
+func (w *Writer) Map(n int) { w.aggregate('%', n, 2*n) }
+
+// Set begins a set of n elements.
+func (w *Writer) Set(n int) { w.aggregate('~', n, n) }
+
+// Push begins a message of n elements that answers no request.
+func (w *Writer) Push(n int) { w.aggregate('>', n, n) }
+
+func (w *Writer) aggregate(kind byte, n, asArray int) {
+	if !w.RESP3 {
+		kind, n = '*', asArray
+	}
+	w.Buf = appendNumber(w.Buf, kind, int64(n))
+}
+
+// AppendCommand appends a request to b.
+func AppendCommand[S ~string | ~[]byte](b []byte, args ...S) []byte {
+	b = appendNumber(b, '*', int64(len(args)))
+	for _, arg := range args {
+		b = appendBulk(b, arg)
+	}
+	return b
+}
+
+func appendBulk[S ~string | ~[]byte](b []byte, s S) []byte {
+	return append(append(appendNumber(b, '$', int64(len(s))), s...), '\r', '\n')
+}
+
+func appendNumber(b []byte, kind byte, n int64) []byte {
+	switch {
+	case uint64(n) < 10:
+		return append(b, kind, byte('0'+n), '\r', '\n')
+	case uint64(n) < 100:
+		return append(b, kind, byte('0'+n/10), byte('0'+n%10), '\r', '\n')
+	}
+	return append(strconv.AppendInt(append(b, kind), n, 10), '\r', '\n')
+}
