@@ -1,0 +1,195 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// The defaults of [WriterOptions].
+const (
+	DefaultRate    = 400
+	DefaultTimeout = 100 * time.Millisecond
+)
+
+// FailoverOptions returns the settings of the stock go-redis client by which
+// every system is measured: no retries, and timeout for each dial and reply.
+func (l *Lab) FailoverOptions(timeout time.Duration) *redis.FailoverOptions {
+	// After PoolSize failed dials go-redis stops dialling and probes once a
+	// second, which would be measured as the servers' fault. Connections are
+	// made only on demand, so a pool this large costs nothing.
+	const poolSize = 1 << 14
+	var addrs []string
+	for _, s := range l.Sentinels {
+		addrs = append(addrs, s.Addr.String())
+	}
+	return &redis.FailoverOptions{
+		MasterName:            MasterName,
+		SentinelAddrs:         addrs,
+		Password:              l.spec.Password,
+		Dialer:                l.spec.Network.Dial,
+		MaxRetries:            -1,
+		DialerRetries:         1,
+		DialerRetryTimeout:    time.Millisecond,
+		DialTimeout:           timeout,
+		ReadTimeout:           timeout,
+		WriteTimeout:          timeout,
+		ContextTimeoutEnabled: true,
+		PoolSize:              poolSize,
+		PipelinePoolSize:      -1,
+	}
+}
+
+// WriterOptions tunes a [Writer]. The zero value gives the defaults.
+type WriterOptions struct {
+	Rate    int           // attempts a second, at most
+	Timeout time.Duration // see [Lab.FailoverOptions]
+}
+
+// Ack is an acknowledged write.
+type Ack struct {
+	Seq      int
+	Sent, At time.Time
+}
+
+// Writer sets one new key after another through a FailoverClient, at a steady
+// pace, and remembers which writes were acknowledged.
+type Writer struct {
+	prefix string
+	cancel context.CancelFunc
+	done   chan struct{}
+
+	mu      sync.Mutex
+	acks    []Ack
+	failed  int
+	lastErr error
+	stopped time.Time
+}
+
+// StartWriter starts writing, until ctx ends or [Writer.Stop].
+func (l *Lab) StartWriter(ctx context.Context, opt WriterOptions) *Writer {
+	ctx, cancel := context.WithCancel(ctx)
+	w := &Writer{prefix: "lab:" + rand.Text()[:4] + ":", cancel: cancel, done: make(chan struct{})}
+	client := redis.NewFailoverClient(l.FailoverOptions(cmp.Or(opt.Timeout, DefaultTimeout)))
+	go func() {
+		defer close(w.done)
+		defer client.Close()
+		w.run(ctx, client, time.Second/time.Duration(cmp.Or(opt.Rate, DefaultRate)))
+	}()
+	return w
+}
+
+func (w *Writer) run(ctx context.Context, client *redis.Client, interval time.Duration) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for seq := 0; ctx.Err() == nil; seq++ {
+		sent := time.Now()
+		// The last write is left to finish, so that stopping fails none.
+		err := client.Set(context.WithoutCancel(ctx), w.Key(seq), seq, 0).Err()
+		w.mu.Lock()
+		if err == nil {
+			w.acks = append(w.acks, Ack{Seq: seq, Sent: sent, At: time.Now()})
+		} else {
+			w.failed++
+			w.lastErr = err
+		}
+		w.mu.Unlock()
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = time.Now()
+}
+
+// Stop ends the writing. It may be repeated.
+func (w *Writer) Stop() {
+	w.cancel()
+	<-w.done
+}
+
+// Key returns the key of write number seq. Its value is seq.
+func (w *Writer) Key(seq int) string { return w.prefix + strconv.Itoa(seq) }
+
+// Acks returns the acknowledged writes so far, oldest first. Do not change them.
+func (w *Writer) Acks() []Ack {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clip(w.acks)
+}
+
+// Failures returns how many writes have failed, and why the latest did.
+func (w *Writer) Failures() (count int, last error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.failed, w.lastErr
+}
+
+// WaitAcks waits until n writes that were sent after this call are acknowledged.
+func (w *Writer) WaitAcks(ctx context.Context, n int) error {
+	start := time.Now()
+	return Wait(ctx, fmt.Sprintf("%d acknowledged writes", n), func(context.Context) error {
+		acks := w.Acks()
+		i, _ := slices.BinarySearchFunc(acks, start, func(a Ack, t time.Time) int { return a.Sent.Compare(t) })
+		if len(acks)-i >= n {
+			return nil
+		}
+		if _, err := w.Failures(); err != nil {
+			return fmt.Errorf("there are %d, and the latest failure was: %w", len(acks)-i, err)
+		}
+		return fmt.Errorf("there are %d", len(acks)-i)
+	})
+}
+
+// Gap returns the longest time without an acknowledged write, of those that
+// reach past since. One that has not ended counts until now, or until Stop.
+func (w *Writer) Gap(since time.Time) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return longestGap(w.acks, since, cmp.Or(w.stopped, time.Now()))
+}
+
+func longestGap(acks []Ack, since, until time.Time) time.Duration {
+	var longest time.Duration
+	last := since
+	for _, a := range acks {
+		if a.At.After(since) {
+			longest = max(longest, a.At.Sub(last))
+		}
+		last = a.At
+	}
+	return max(longest, until.Sub(last))
+}
+
+// Lost returns the writes acknowledged so far that server does not have.
+func (w *Writer) Lost(ctx context.Context, server *Process) ([]Ack, error) {
+	const batch = 500
+	client := server.Client()
+	defer client.Close()
+	var lost []Ack
+	for acks := range slices.Chunk(w.Acks(), batch) {
+		keys := make([]string, len(acks))
+		for i, a := range acks {
+			keys[i] = w.Key(a.Seq)
+		}
+		values, err := client.MGet(ctx, keys...).Result()
+		if err != nil {
+			return nil, fmt.Errorf("reading the writes back from %s: %w", server, err)
+		}
+		for i, a := range acks {
+			if i >= len(values) || values[i] != strconv.Itoa(a.Seq) {
+				lost = append(lost, a)
+			}
+		}
+	}
+	return lost, nil
+}
