@@ -56,9 +56,11 @@ type Record struct {
 	Retired RunID `json:"retired,omitempty"`
 
 	Failover Failover `json:"failover"`
-	// Request is an operator's SENTINEL FAILOVER that the leader has yet to
-	// take up.
+	// Request is a wish for a new master that the leader has yet to take up.
 	Request *Request `json:"request,omitempty"`
+	// PausedUntil is the end of a maintenance pause, during which the sentinels
+	// change no node's role unless they are asked to.
+	PausedUntil time.Time `json:"pausedUntil,omitzero"`
 }
 
 // Announcement is the answer to a client that asks for the master.
@@ -169,16 +171,20 @@ type Failover struct {
 	Cause Cause `json:"cause,omitempty"`
 	// Target is the node that is to end up as master, when that is not Master.
 	Target Addr `json:"target,omitzero"`
+	// Unfit says that Master has replica-priority 0. It was promoted to pass its
+	// data on, and is never announced.
+	Unfit bool `json:"unfit,omitempty"`
 	// Force allows a master that is not a member of the in-sync set.
 	Force bool `json:"force,omitempty"`
 	// Lossy says that a Sync group got such a master.
 	Lossy bool `json:"lossy,omitempty"`
 }
 
-// Request is an operator's wish for a new master.
+// Request is a wish for a new master: an operator's, or a leaving master's.
 type Request struct {
-	Target Addr `json:"target,omitzero"` // zero leaves the choice to the sentinels
-	Force  bool `json:"force,omitempty"`
+	Cause  Cause `json:"cause"`
+	Target Addr  `json:"target,omitzero"` // zero leaves the choice to the sentinels
+	Force  bool  `json:"force,omitempty"`
 }
 
 // NewRecord returns the first record of a group. seed is only a way in: the

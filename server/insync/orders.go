@@ -38,9 +38,15 @@ type Change struct {
 	Store, StoreNow bool
 }
 
-// Apply takes an order. offset is the stream's, and ends all that the node
-// holds. An order older than one that the node has seen changes nothing.
-func (n *Node) Apply(o group.Order, offset int64, now Time) (Change, error) {
+// Place is where a node stands in replication.
+type Place struct {
+	Offset   int64 // the end of all that it holds
+	IsMaster bool
+}
+
+// Apply takes an order. One that is older than another that the node has seen
+// changes nothing.
+func (n *Node) Apply(o group.Order, at Place, now Time) (Change, error) {
 	if last := n.order; last != nil {
 		sameOwner := last.Cluster == o.Cluster && last.Group == o.Group
 		if !sameOwner && last.Enrolled {
@@ -54,6 +60,7 @@ func (n *Node) Apply(o group.Order, offset int64, now Time) (Change, error) {
 	oldLink, _ := n.Link()
 	oldLead := n.lead
 	n.order, n.told = &o, true
+	n.hasLed = n.hasLed || n.stance == group.StanceFree && at.IsMaster
 	n.voidPromises(o)
 
 	var c Change
@@ -64,7 +71,7 @@ func (n *Node) Apply(o group.Order, offset int64, now Time) (Change, error) {
 		n.stance, n.lead = group.StanceFenced, nil
 		c = Change{Role: Park, Master: o.Self}
 	case o.Master.Run == n.cfg.Run:
-		c = n.takeLead(o, offset, now)
+		c = n.takeLead(o, at.Offset, now)
 	case o.Master.Addr == o.Self:
 		// The record still names the process that ran here before.
 		c = Change{Role: Park, Master: o.Self, CloseClients: !n.guarded}
@@ -91,8 +98,7 @@ func (n *Node) takeLead(o group.Order, offset int64, now Time) (c Change) {
 }
 
 func (n *Node) follow(o group.Order, oldLink Link) (c Change) {
-	// A free node may have been a master, whose clients have to look elsewhere.
-	c.CloseClients = n.hasLed || n.stance == group.StanceFree && o.Term > 0
+	c.CloseClients = n.hasLed
 	n.stance, n.guarded, n.hasLed, n.lead = group.StanceReplica, false, false, nil
 	if link, _ := n.Link(); link != oldLink {
 		c.Role, c.Master = Follow, o.Master.Addr
