@@ -1,0 +1,256 @@
+package keyspace
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
+
+// cell is a key and its value in a page. The slice runs past the cell's end.
+//
+//	header   8 bytes; from the lowest bit: Type (8), flags (8), name length (12),
+//	         value length (12), last access (24)
+//	expiry   8 bytes, with flagExpiry only
+//	name
+//	value
+//
+// With flagBlob the name is empty, and the value is the index of a blob.
+type cell []byte
+
+const (
+	headerSize    = 8
+	expirySize    = 8
+	blobIndexSize = 4
+
+	flagExpiry = 1 << 8
+	flagBlob   = 1 << 9
+	flagEdited = 1 << 10
+
+	nameShift   = 16
+	valueShift  = 28
+	lengthMask  = 1<<12 - 1
+	accessShift = 40
+	accessMask  = 1<<24 - 1
+)
+
+func (c cell) header() uint64       { return binary.LittleEndian.Uint64(c) }
+func (c cell) setHeader(h uint64)   { binary.LittleEndian.PutUint64(c, h) }
+func (c cell) kind() Type           { return Type(c[0]) }
+func (c cell) has(flag uint64) bool { return c.header()&flag != 0 }
+func (c cell) mark(flag uint64)     { c.setHeader(c.header() | flag) }
+func (c cell) access() uint64       { return c.header() >> accessShift }
+
+// touch records an access, without dirtying the cache line for nothing.
+func (c cell) touch(clock uint64) {
+	if h := c.header(); h>>accessShift != clock {
+		c.setHeader(h&(1<<accessShift-1) | clock<<accessShift)
+	}
+}
+
+func (c cell) expireAt() int64 {
+	if !c.has(flagExpiry) {
+		return 0
+	}
+	return int64(binary.LittleEndian.Uint64(c[headerSize:]))
+}
+
+// layout returns where the name starts, where the value starts, and the size of
+// a cell with header h.
+func layout(h uint64) (name, value, size int) {
+	name = headerSize + int(h&flagExpiry/flagExpiry)*expirySize
+	value = name + int(h>>nameShift&lengthMask)
+	return name, value, value + int(h>>valueShift&lengthMask)
+}
+
+func (c cell) size() int {
+	_, _, size := layout(c.header())
+	return size
+}
+
+func (c cell) blob() uint32 {
+	_, value, _ := layout(c.header())
+	return binary.LittleEndian.Uint32(c[value:])
+}
+
+// fill writes the header and the expiry, if it has one, and returns the rest.
+func (c cell) fill(h uint64, expireAt int64) []byte {
+	c.setHeader(h)
+	if h&flagExpiry == 0 {
+		return c[headerSize:]
+	}
+	binary.LittleEndian.PutUint64(c[headerSize:], uint64(expireAt))
+	return c[headerSize+expirySize:]
+}
+
+// headerFor returns the header of a cell for it. An inline cell always leaves
+// room for an expiry, so that adding one never turns it into a blob.
+func headerFor(name []byte, it *Item, clock uint64) uint64 {
+	h := uint64(it.Type) | clock<<accessShift
+	if it.ExpireAt != 0 {
+		h |= flagExpiry
+	}
+	if it.Edited {
+		h |= flagEdited
+	}
+	if it.Object != nil || headerSize+expirySize+len(name)+len(it.Value) > maxCell {
+		return h | flagBlob | blobIndexSize<<valueShift
+	}
+	return h | uint64(len(name))<<nameShift | uint64(len(it.Value))<<valueShift
+}
+
+// blob is a key and value that do not fit a cell.
+type blob struct {
+	name, value []byte
+	object      Object
+	size        int  // as last counted in table.blobBytes
+	shared      bool // others rely on the bytes of value staying as they are
+}
+
+const blobOverhead = 80
+
+func (t *table) account(b *blob) {
+	size := blobOverhead + cap(b.name) + cap(b.value)
+	if b.object != nil {
+		size += b.object.Size()
+	}
+	t.blobBytes += int64(size - b.size)
+	b.size = size
+}
+
+// assign gives b the value of it, in b's own buffer if that is a close fit.
+func (t *table) assign(b *blob, it *Item) {
+	n := len(it.Value)
+	switch {
+	case it.Shared:
+		b.value = slices.Clip(it.Value)
+	case !b.shared && n <= cap(b.value) && cap(b.value) <= n+n/4:
+		b.value = append(b.value[:0], it.Value...)
+	default:
+		b.value = bytes.Clone(it.Value)
+	}
+	b.object, b.shared = it.Object, it.Shared
+	t.account(b)
+}
+
+func (t *table) newBlob(name []byte, it *Item) uint32 {
+	b := &blob{name: bytes.Clone(name)}
+	t.assign(b, it)
+	if n := len(t.freeBlobs); n > 0 {
+		i := t.freeBlobs[n-1]
+		t.blobs[i], t.freeBlobs = b, t.freeBlobs[:n-1]
+		return i
+	}
+	t.blobs = append(t.blobs, b)
+	return uint32(len(t.blobs) - 1)
+}
+
+// writeBlob is WriteAt for a blob. Bytes past the end are nobody else's, so an
+// append to a shared value needs no copy.
+func (t *table) writeBlob(c cell, offset int, data []byte) int {
+	b := t.blobs[c.blob()]
+	if b.shared && offset < len(b.value) {
+		b.value, b.shared = bytes.Clone(b.value), false
+	}
+	b.value = patch(b.value, offset, data)
+	t.account(b)
+	return len(b.value)
+}
+
+// patch writes data into value at offset, extending it with zeros as needed.
+func patch(value []byte, offset int, data []byte) []byte {
+	if short := offset + len(data) - len(value); short > 0 {
+		value = append(value, make([]byte, short)...)
+	}
+	copy(value[offset:], data)
+	return value
+}
+
+func (t *table) name(c cell) []byte {
+	h := c.header()
+	name, value, _ := layout(h)
+	if h&flagBlob != 0 {
+		return t.blobs[binary.LittleEndian.Uint32(c[value:])].name
+	}
+	return c[name:value:value]
+}
+
+func (t *table) read(c cell, it *Item) {
+	h := c.header()
+	it.Type, it.Edited, it.ExpireAt = Type(h), h&flagEdited != 0, c.expireAt()
+	if h&flagBlob != 0 {
+		b := t.blobs[c.blob()]
+		it.Value, it.Object = slices.Clip(b.value), b.object
+		return
+	}
+	_, value, end := layout(h)
+	it.Value = c[value:end:end]
+}
+
+// share is read for a caller that would rather keep a large value than copy it.
+func (t *table) share(c cell, it *Item) {
+	t.read(c, it)
+	if c.has(flagBlob) {
+		t.blobs[c.blob()].shared, it.Shared = true, true
+	}
+}
+
+// store writes a new cell.
+func (t *table) store(name []byte, it *Item, clock uint64) ref {
+	h := headerFor(name, it, clock)
+	_, _, size := layout(h)
+	r := t.slab.alloc(size)
+	body := t.slab.cell(r).fill(h, it.ExpireAt)
+	if h&flagBlob != 0 {
+		binary.LittleEndian.PutUint32(body, t.newBlob(name, it))
+	} else {
+		copy(body[copy(body, name):], it.Value)
+	}
+	return r
+}
+
+// discard frees a cell and its blob.
+func (t *table) discard(r ref, c cell) {
+	if c.has(flagBlob) {
+		i := c.blob()
+		t.blobBytes -= int64(t.blobs[i].size)
+		t.blobs[i], t.freeBlobs = nil, append(t.freeBlobs, i)
+	}
+	t.slab.free(r, c.size())
+}
+
+// overwrite replaces the value at p, in place if the cell keeps its shape.
+// it.Value may point into the old value.
+func (t *table) overwrite(p place, c cell, k Key, it *Item, clock uint64) {
+	t.trackExpiry(p, c.expireAt(), it.ExpireAt)
+	h := headerFor(k.Name, it, clock)
+	_, value, size := layout(h)
+	if (h^c.header())&(flagExpiry|flagBlob) != 0 || classFor(size) != classFor(c.size()) {
+		old := *p.slot()
+		*p.slot() = old.with(t.store(k.Name, it, clock))
+		t.discard(old.ref(), c)
+		return
+	}
+	c.fill(h, it.ExpireAt)
+	if h&flagBlob != 0 {
+		t.assign(t.blobs[c.blob()], it)
+	} else {
+		copy(c[value:], it.Value)
+	}
+}
+
+// reschedule changes the expiry at p without copying a blob.
+func (t *table) reschedule(p place, c cell, at int64, clock uint64) {
+	t.trackExpiry(p, c.expireAt(), at)
+	c.touch(clock)
+	h := c.header()
+	if (at != 0) == c.has(flagExpiry) {
+		c.fill(h, at)
+		return
+	}
+	name, _, oldSize := layout(h)
+	_, _, size := layout(h ^ flagExpiry)
+	old, r := *p.slot(), t.slab.alloc(size)
+	copy(t.slab.cell(r).fill(h^flagExpiry, at), c[name:oldSize])
+	*p.slot() = old.with(r)
+	t.slab.free(old.ref(), oldSize)
+}

@@ -1,0 +1,151 @@
+package keyspace
+
+import "errors"
+
+// ErrSnapshotRunning is returned for a snapshot begun before the last has ended.
+var ErrSnapshotRunning = errors.New("a snapshot is already in progress")
+
+// SaveFunc receives one key of a snapshot. It must not use the Keyspace, and
+// must be done with name and it when it returns, except for a Shared Value.
+type SaveFunc func(db int, name []byte, it Item)
+
+// Snapshot delivers each key exactly once, as it was when the snapshot began,
+// while the Keyspace goes on changing. Keys past their time are included.
+//
+// Step walks the tables and delivers the keys that have not been delivered yet.
+// A write to such a key delivers it first, and only it, so a write's cost stays
+// constant. A new key counts as delivered. One bit a slot records this, valid
+// for one snapshot version, so neither starting nor cancelling visits a segment.
+// A flushed or replaced table simply lives on until the walk is through with it.
+type Snapshot struct {
+	ks   *Keyspace
+	cuts []*cut
+}
+
+// cut is a snapshot's hold on one table.
+type cut struct {
+	t      *table
+	db     int // the table's number when the snapshot began
+	prefix int // every key with a lower prefix has been delivered
+	save   SaveFunc
+}
+
+// Snapshot begins a snapshot, in constant time. Until Step reports it done or
+// it is cancelled, save is called from Step and from within writes, for keys of
+// any database in any order.
+func (ks *Keyspace) Snapshot(save SaveFunc) (*Snapshot, error) {
+	if ks.snapshot != nil {
+		return nil, ErrSnapshotRunning
+	}
+	s := &Snapshot{ks: ks}
+	for i := range ks.dbs {
+		if t := ks.dbs[i].t; t.count > 0 {
+			t.version++
+			t.cut = &cut{t: t, db: i, save: save}
+			s.cuts = append(s.cuts, t.cut)
+		}
+	}
+	ks.snapshot = s
+	return s, nil
+}
+
+// Step delivers about budget bytes of keys and values, and reports whether the
+// snapshot has ended. With a positive budget it always makes progress.
+func (s *Snapshot) Step(budget int) (done bool) {
+	for len(s.cuts) > 0 {
+		if budget <= 0 {
+			return false
+		}
+		c := s.cuts[0]
+		if budget = c.advance(budget); c.prefix == prefixEnd {
+			c.t.cut, s.cuts[0], s.cuts = nil, nil, s.cuts[1:]
+		}
+	}
+	s.Cancel()
+	return true
+}
+
+// Cancel ends the snapshot. It does nothing to one that has ended.
+func (s *Snapshot) Cancel() {
+	for _, c := range s.cuts {
+		c.t.cut = nil
+	}
+	s.cuts = nil
+	if s.ks.snapshot == s {
+		s.ks.snapshot = nil
+	}
+}
+
+// advance works on the segment at the cut's position, and returns the budget
+// left. It starts the segment over each time, since a split or merge may have
+// rearranged it; the saved bits make that cheap.
+func (c *cut) advance(budget int) int {
+	const segmentCost = 2048 // a look through a segment, in bytes' worth of work
+	t := c.t
+	s := t.segment(c.prefix)
+	var batch [32]cell
+	n := 0
+	for p := range s.places {
+		if t.isSaved(p) {
+			continue
+		}
+		t.markSaved(p)
+		batch[n] = t.slab.cell(p.slot().ref())
+		// A blob may be of any size, so it must be charged before taking more.
+		if n++; n == len(batch) || batch[n-1].has(flagBlob) {
+			if budget, n = budget-c.deliver(batch[:n]...), 0; budget <= 0 {
+				return budget
+			}
+		}
+	}
+	_, c.prefix = s.span(c.prefix)
+	return budget - c.deliver(batch[:n]...) - segmentCost
+}
+
+// deliver saves cells and returns their size. Gathering a batch first, with a
+// look at each header, lets their cache misses overlap.
+func (c *cut) deliver(cells ...cell) (size int) {
+	for _, cell := range cells {
+		var it Item
+		c.t.share(cell, &it)
+		name := c.t.name(cell)
+		size += headerSize + len(name) + len(it.Value)
+		if it.Object != nil {
+			size += it.Object.Size()
+		}
+		c.save(c.db, name, it)
+	}
+	return size
+}
+
+// preserve must precede every change to the entry at p.
+func (t *table) preserve(p place, c cell) {
+	if t.cut != nil {
+		t.saveOnce(p, c)
+	}
+}
+
+func (t *table) saveOnce(p place, c cell) {
+	if !t.isSaved(p) {
+		t.markSaved(p)
+		t.cut.deliver(c)
+	}
+}
+
+func (t *table) isSaved(p place) bool {
+	return p.seg.version == t.version && p.seg.saved[p.bucket]>>p.index&1 != 0
+}
+
+func (t *table) markSaved(p place) { t.setSaved(p, true) }
+
+func (t *table) setSaved(p place, saved bool) {
+	s := p.seg
+	if s.version != t.version {
+		s.version, s.saved = t.version, new([segmentBuckets]uint8)
+	}
+	if saved {
+		s.saved[p.bucket] |= 1 << p.index
+	} else {
+		s.saved[p.bucket] &^= 1 << p.index
+	}
+}

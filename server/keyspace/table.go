@@ -1,0 +1,209 @@
+package keyspace
+
+// table is the contents of a database: an extendible hash table over a slab.
+// It can reach 2^prefixBits segments, which is over 1.4 billion keys.
+type table struct {
+	// dir maps the first depth bits of a prefix to its segment. It is empty
+	// until the first key arrives.
+	dir      []*segment
+	depth    uint8
+	atDepth  [prefixBits + 1]int // how many segments have each depth
+	segments int
+	count    int
+	spare    *[segmentBuckets]bucket // left by the last split for the next
+
+	slab      slab
+	blobs     []*blob
+	freeBlobs []uint32
+	blobBytes int64
+	scratch   []byte
+
+	expiring  int
+	scheduled int // segments that have a due array
+	sweep     sweep
+
+	// version counts snapshots. cut is the one that still needs this table, if any.
+	version uint64
+	cut     *cut
+}
+
+func newTable() *table { return &table{sweep: sweep{earliest: never, seen: never}} }
+
+func (t *table) indexBytes() int64 {
+	const segmentHeader, dueBytes = 48, segmentBuckets * 8
+	return int64(t.segments*(segmentBytes+segmentHeader) + t.scheduled*dueBytes +
+		8*(cap(t.dir)+cap(t.blobs)) + 4*cap(t.freeBlobs))
+}
+
+func (t *table) segment(prefix int) *segment { return t.dir[prefix>>((prefixBits-t.depth)&31)] }
+
+// find returns the place and cell of k, or a nil cell.
+func (t *table) find(k Key) (place, cell) {
+	if t.count == 0 {
+		return place{}, nil
+	}
+	s := t.segment(k.hash.prefix())
+	at, tag := k.hash.home(), k.hash.tag()
+	for step := uint8(1); ; step++ {
+		b := &s.buckets[at]
+		for m := b.tagged(tag); m != 0; m = m.rest() {
+			i := m.first()
+			if entry := b.slots[i]; (entry^slot(k.hash))>>refBits == 0 {
+				if c := t.slab.cell(entry.ref()); string(t.name(c)) == string(k.Name) {
+					return place{s, at, i}, c
+				}
+			}
+		}
+		if b.overflow() == 0 || step == 0 {
+			return place{}, nil
+		}
+		at += step
+	}
+}
+
+// prefetch loads the keys' home buckets and then their likely cells, and
+// returns a meaningless sum. No load within a pass depends on an earlier key's.
+func (t *table) prefetch(keys []Key) (sum uint64) {
+	if t.count == 0 {
+		return 0
+	}
+	for i := range keys {
+		h := keys[i].hash
+		sum += t.segment(h.prefix()).buckets[h.home()].control
+	}
+	for i := range keys {
+		h := keys[i].hash
+		b := &t.segment(h.prefix()).buckets[h.home()]
+		if m := b.tagged(h.tag()); m != 0 {
+			c := t.slab.cell(b.slots[m.first()].ref())
+			sum += uint64(c[0]) + uint64(c[min(63, len(c)-1)])
+		}
+	}
+	return sum
+}
+
+// insert adds k, which must be absent.
+func (t *table) insert(k Key, it *Item, clock uint64) {
+	prefix := k.hash.prefix()
+	if t.dir == nil {
+		t.dir = make([]*segment, 1)
+		t.install(newSegment(0), 0)
+	}
+	for t.segment(prefix).count >= splitLoad {
+		t.split(prefix)
+	}
+	p := t.segment(prefix).add(slot(k.hash).with(t.store(k.Name, it, clock)), k.hash.tag())
+	t.count++
+	t.trackExpiry(p, 0, it.ExpireAt)
+	if t.cut != nil {
+		t.markSaved(p)
+	}
+}
+
+// remove deletes the entry at p. It leaves merging to shrink, so the places of
+// other entries stay valid.
+func (t *table) remove(p place, c cell) {
+	t.preserve(p, c)
+	t.trackExpiry(p, c.expireAt(), 0)
+	t.discard(p.slot().ref(), c)
+	p.vacate()
+	t.count--
+}
+
+// relocate points the index at a cell that compaction has copied.
+func (t *table) relocate(to ref) {
+	p, _ := t.find(NewKey(t.name(t.slab.cell(to))))
+	*p.slot() = p.slot().with(to)
+}
+
+// install points the directory at s for all of the span around prefix.
+func (t *table) install(s *segment, prefix int) {
+	start, end := s.span(prefix)
+	shift := prefixBits - t.depth
+	for i := start >> shift; i < end>>shift; i++ {
+		t.dir[i] = s
+	}
+	t.atDepth[s.depth]++
+	t.segments++
+}
+
+// retire forgets a segment whose entries have moved.
+func (t *table) retire(s *segment) {
+	t.atDepth[s.depth]--
+	t.segments--
+	if s.due != nil {
+		t.scheduled--
+	}
+}
+
+// split replaces the segment at prefix with two. One of them takes the spare
+// buckets, so that growth makes no garbage to speak of.
+func (t *table) split(prefix int) {
+	old := t.segment(prefix)
+	if old.depth == prefixBits {
+		panic("keyspace: a database has outgrown its index")
+	}
+	if old.depth == t.depth {
+		t.resize(t.depth + 1)
+	}
+	if t.spare == nil {
+		t.spare = new([segmentBuckets]bucket)
+	}
+	clear(t.spare[:])
+	halves := [2]*segment{{buckets: t.spare, depth: old.depth + 1, earliest: never}, newSegment(old.depth + 1)}
+	shift := prefixBits - 1 - old.depth
+	for p := range old.places {
+		t.transfer(p, halves[p.slot().prefix()>>shift&1])
+	}
+	start, end := old.span(prefix)
+	t.retire(old)
+	t.install(halves[0], start)
+	t.install(halves[1], end-1)
+	t.spare = old.buckets
+}
+
+// shrink merges the segment at prefix with its sibling while both are sparse.
+func (t *table) shrink(prefix int) {
+	for {
+		s := t.segment(prefix)
+		if s.count > mergeLoad/2 || s.depth == 0 {
+			return
+		}
+		sibling := t.segment(prefix ^ prefixEnd>>s.depth)
+		if sibling.depth != s.depth || s.count+sibling.count > mergeLoad {
+			return
+		}
+		for p := range s.places {
+			t.transfer(p, sibling)
+		}
+		t.retire(s)
+		t.atDepth[sibling.depth]--
+		t.segments--
+		sibling.depth--
+		t.install(sibling, prefix)
+		if t.atDepth[t.depth] == 0 {
+			t.resize(t.depth - 1)
+		}
+	}
+}
+
+// transfer adds the entry at from to another segment, along with what expiry
+// and the snapshot know of it.
+func (t *table) transfer(from place, to *segment) {
+	p := to.add(*from.slot(), from.seg.buckets[from.bucket].tag(from.index))
+	if due := from.seg.due; due != nil && due[from.bucket] != never {
+		t.schedule(p, due[from.bucket])
+	}
+	if t.cut != nil {
+		t.setSaved(p, t.isSaved(from))
+	}
+}
+
+// resize rebuilds the directory, which has one pointer for about a thousand keys.
+func (t *table) resize(depth uint8) {
+	dir := make([]*segment, 1<<depth)
+	for i := range dir {
+		dir[i] = t.segment(i << (prefixBits - depth))
+	}
+	t.dir, t.depth = dir, depth
+}
