@@ -1,0 +1,83 @@
+// Package nodefile keeps what a data server must remember of its sentinels
+// across a restart: its node id and their last order.
+//
+// The file is picket-node-<port>.json in the server's dir, a [statefile]. It is
+// first written when an order arrives, so a server that no sentinel enrols
+// leaves nothing behind.
+package nodefile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"sync"
+
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/statefile"
+)
+
+const format = 1
+
+// State is the file's content.
+type State struct {
+	ID    group.NodeID `json:"id"`
+	Order *group.Order `json:"order,omitempty"`
+}
+
+// File saves states in the order in which one goroutine hands them over.
+type File struct {
+	path    string
+	onError func(error)
+	savers  sync.WaitGroup
+
+	writing sync.Mutex // held from taking next until it is on disk
+	mu      sync.Mutex
+	next    *State
+}
+
+// Open reads the file of the server on port. The state is zero if there is
+// none. onError is called, from another goroutine, when a [File.Save] fails.
+func Open(dir string, port int, onError func(error)) (*File, State, error) {
+	path := filepath.Join(dir, fmt.Sprintf("picket-node-%d.json", port))
+	state, err := statefile.Read[State](path, format)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, State{}, fmt.Errorf("read the node file: %w", err)
+	}
+	return &File{path: path, onError: onError}, state, nil
+}
+
+// Save returns at once. States that come faster than the disk takes them are
+// skipped for the latest.
+func (f *File) Save(state State) {
+	if f.swapNext(&state) != nil {
+		return
+	}
+	f.savers.Go(func() {
+		f.writing.Lock()
+		defer f.writing.Unlock()
+		if next := f.swapNext(nil); next != nil {
+			if err := statefile.Write(f.path, format, *next); err != nil {
+				f.onError(err)
+			}
+		}
+	})
+}
+
+// SaveNow returns once state is on disk.
+func (f *File) SaveNow(state State) error {
+	f.swapNext(nil)
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	return statefile.Write(f.path, format, state)
+}
+
+func (f *File) swapNext(state *State) (old *State) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	old, f.next = f.next, state
+	return old
+}
+
+// Close waits for the last save.
+func (f *File) Close() { f.savers.Wait() }
