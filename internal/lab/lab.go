@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -111,10 +112,11 @@ func (l *Lab) newProcesses(kind string, nodes []Node) ([]*Process, error) {
 			return nil, err
 		}
 		l.ports = append(l.ports, lock)
+		seat := Seat{Host: i, Sentinel: kind == "sentinel"}
 		all = append(all, &Process{
+			Seat: seat,
 			Name: fmt.Sprintf("%s-%d", kind, i),
-			Host: i,
-			Addr: group.Addr{Host: l.spec.Network.IP(i), Port: port},
+			Addr: group.Addr{Host: l.spec.Network.IP(seat), Port: port},
 			lab:  l,
 			node: node,
 		})
@@ -172,6 +174,18 @@ func (l *Lab) teardown() error {
 		l.janitor.dismiss()
 	}
 	return err
+}
+
+// SaveLogs copies every process's whole log into dir, which it creates.
+func (l *Lab) SaveLogs(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	var errs []error
+	for _, p := range l.Processes() {
+		errs = append(errs, os.WriteFile(filepath.Join(dir, p.Name+".log"), []byte(p.Log()), 0o600))
+	}
+	return errors.Join(errs...)
 }
 
 // Spec returns what the lab was started from, with the defaults filled in.

@@ -11,15 +11,22 @@ import (
 	"strconv"
 )
 
+// Seat is a process's place in the lab. Host i has server i and sentinel i; a
+// network may keep the two together or apart.
+type Seat struct {
+	Host     int
+	Sentinel bool
+}
+
 // Network is where a lab's processes run, and how this program reaches them.
-// Host i runs server i and sentinel i. Its methods are called concurrently.
+// Its methods are called concurrently.
 type Network interface {
-	// IP returns the address on which the host's processes listen.
-	IP(host int) string
-	// Start starts cmd on the host. It is called on a locked OS thread that
+	// IP returns the address on which the process in seat listens.
+	IP(seat Seat) string
+	// Start starts cmd in seat. It is called on a locked OS thread that
 	// lasts as long as the process and is then discarded, so it may move that
 	// thread to another namespace. It must keep what cmd.SysProcAttr has.
-	Start(host int, cmd *exec.Cmd) error
+	Start(seat Seat, cmd *exec.Cmd) error
 	// Dial connects to a process as a client does.
 	Dial(ctx context.Context, network, addr string) (net.Conn, error)
 }
@@ -30,10 +37,10 @@ const loopbackIP = "127.0.0.1"
 type Loopback struct{}
 
 // IP implements [Network].
-func (Loopback) IP(int) string { return loopbackIP }
+func (Loopback) IP(Seat) string { return loopbackIP }
 
 // Start implements [Network].
-func (Loopback) Start(_ int, cmd *exec.Cmd) error { return cmd.Start() }
+func (Loopback) Start(_ Seat, cmd *exec.Cmd) error { return cmd.Start() }
 
 // Dial implements [Network].
 func (Loopback) Dial(ctx context.Context, network, addr string) (net.Conn, error) {

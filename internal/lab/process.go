@@ -39,8 +39,8 @@ var ErrExited = errors.New("exited by itself")
 // Process is one server or sentinel. It keeps its address, directory and log
 // across restarts.
 type Process struct {
+	Seat
 	Name string
-	Host int
 	Addr group.Addr
 
 	lab    *Lab
@@ -156,7 +156,7 @@ func (p *Process) Spawn() error {
 // network may have moved it.
 func (p *Process) parent(cmd *exec.Cmd, r *run, started chan<- error) {
 	runtime.LockOSThread()
-	if err := p.lab.spec.Network.Start(p.Host, cmd); err != nil {
+	if err := p.lab.spec.Network.Start(p.Seat, cmd); err != nil {
 		started <- err
 		return
 	}

@@ -34,7 +34,7 @@ func (p *Process) Options() *redis.Options {
 		PipelinePoolSize:         -1,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
-	if slices.Contains(p.lab.Servers, p) {
+	if !p.Sentinel {
 		opt.Password = p.lab.spec.Password
 	}
 	return opt

@@ -171,10 +171,7 @@ func report(t testing.TB, l *lab.Lab) {
 		fmt.Fprintln(&b, e)
 	}
 	t.Logf("--- events\n%s%s", b.String(), l.Logs())
-	for _, p := range l.Processes() {
-		name := filepath.Base(l.Dir()) + "-" + p.Name + ".log"
-		if err := os.WriteFile(filepath.Join(t.ArtifactDir(), name), []byte(p.Log()), 0o600); err != nil {
-			t.Error(err)
-		}
+	if err := l.SaveLogs(filepath.Join(t.ArtifactDir(), filepath.Base(l.Dir()))); err != nil {
+		t.Error(err)
 	}
 }
