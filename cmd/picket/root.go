@@ -1,0 +1,77 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/picket-ha/picket/internal/demo"
+	"github.com/picket-ha/picket/internal/version"
+)
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "picket",
+		Short: "High availability for Redis",
+		Long: `picket is high availability for Redis: a replacement for Redis Sentinel that
+fails over in milliseconds, and a data server that loses no acknowledged write.
+
+Start with "picket demo".
+
+Through a link named redis-server, redis-sentinel, valkey-server or
+valkey-sentinel, it acts as that program.`,
+		Version:       versionText(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
+	})
+	root.AddCommand(
+		newDemoCommand(),
+		newVersionCommand(),
+	)
+	return root
+}
+
+func newDemoCommand() *cobra.Command {
+	var once bool
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Start a local group, kill its master and watch the failover",
+		Long: `Starts one master, two replicas and three sentinels as real processes on free
+loopback ports, and writes to them through a stock go-redis client. Then it kills
+the master, and shows the sentinels' events, how long writes stopped and how many
+were lost.
+
+The group stays up for you to try until Ctrl-C. Nothing is left behind.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			return demo.Run(cmd.Context(), demo.Options{Binary: self, Once: once, Out: cmd.OutOrStdout()})
+		},
+	}
+	cmd.Flags().BoolVar(&once, "once", false, "exit after the failover, with a non-zero status if it failed")
+	return cmd
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), versionText()) },
+	}
+}
+
+// versionText has the "v=" word that scripts look for in the output of
+// redis-server --version.
+func versionText() string {
+	return fmt.Sprintf("picket %s v=%s %s %s/%s", version.String(), version.Redis, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
