@@ -2,8 +2,11 @@ package group
 
 import "slices"
 
-// maxHistory bounds how many replication ids a record remembers.
-const maxHistory = 8
+// These bound how many replication ids a record remembers.
+const (
+	maxHistory   = 8
+	maxAbandoned = 16
+)
 
 // History is the chain of replication ids that led to the master's, newest
 // first. Offsets from different nodes compare only within it.
@@ -58,4 +61,22 @@ func (h History) Extend(master *Info) History {
 		}
 	}
 	return next[:min(len(next), maxHistory)]
+}
+
+// Continue makes the history of master the record's.
+func (r *Record) Continue(master *Info) {
+	old := r.History
+	r.History = old.Extend(master)
+	for _, b := range slices.Backward(old) {
+		if _, kept := r.History.shared(b.ID, 0); !kept {
+			r.Abandoned = append(r.Abandoned, b.ID)
+		}
+	}
+	r.Abandoned = r.Abandoned[max(len(r.Abandoned)-maxAbandoned, 0):]
+}
+
+// Recognises reports whether a node's data came from a master of the group.
+func (r *Record) Recognises(info *Info) bool {
+	_, related := r.History.Position(info)
+	return related || slices.Contains(r.Abandoned, info.ReplID) || slices.Contains(r.Abandoned, info.PrevReplID)
 }

@@ -45,6 +45,9 @@ type Record struct {
 	Master   Node    `json:"master"`
 	Replicas []Node  `json:"replicas"`
 	History  History `json:"history"`
+	// Abandoned are replication ids that a master once had, but that do not lead
+	// to History. A node that returns with one is still the group's own.
+	Abandoned []string `json:"abandoned,omitempty"`
 	// Announced is what clients are told. It follows Master once Master is
 	// known to take writes, and is there to stay.
 	Announced Announcement `json:"announced"`
@@ -206,6 +209,7 @@ func (r *Record) Clone() *Record {
 	c.Watchers = slices.Clone(r.Watchers)
 	c.Replicas = slices.Clone(r.Replicas)
 	c.History = slices.Clone(r.History)
+	c.Abandoned = slices.Clone(r.Abandoned)
 	c.Set.Replicas = slices.Clone(r.Set.Replicas)
 	if r.Request != nil {
 		c.Request = new(*r.Request)

@@ -1,0 +1,84 @@
+package failover
+
+import (
+	"slices"
+
+	"github.com/picket-ha/picket/internal/group"
+)
+
+// enrol starts ordering a group whose master and a replica are picket servers.
+// It is Sync once the master has asked for that replica to join the set.
+func (p *plan) enrol() {
+	if p.rec.Durability != group.Async || p.rec.Settings.Async || p.master.info.Picket == nil {
+		return
+	}
+	if slices.ContainsFunc(p.replicas, func(n *node) bool {
+		return n.usable() && n.info.Picket != nil && n.info.LinkUp && p.follows(n)
+	}) {
+		next := p.edit()
+		next.Durability = group.Enrolling
+		replaceSet(next, nil)
+	}
+}
+
+// release carries out "durability async".
+func (p *plan) release() {
+	next := p.edit()
+	next.Durability = group.Async
+	replaceSet(next, nil)
+}
+
+// replaceSet takes a new set version, which ends the master's open requests.
+func replaceSet(next *group.Record, replicas []group.Node) {
+	next.Set = group.Set{Version: next.Set.Version + 1, Replicas: replicas}
+}
+
+// want returns the set that the master asks for, if the request still stands.
+func (p *plan) want() *group.Set {
+	if !p.stands(p.master, group.StanceMaster) {
+		return nil
+	}
+	if want := p.master.info.Picket.Want; want != nil && want.Version == p.rec.Set.Version {
+		return want
+	}
+	return nil
+}
+
+// grantWant commits the master's request. Only the master knows what it has
+// acknowledged, so only it may add a member.
+func (p *plan) grantWant() {
+	want := p.want()
+	if want == nil {
+		return
+	}
+	next := p.edit()
+	replaceSet(next, want.Replicas)
+	for _, member := range want.Replicas {
+		next.Durability = group.Sync
+		if _, known := next.Node(member.Addr); !known {
+			next.Replicas = append(next.Replicas, member)
+		}
+	}
+}
+
+// masterIsolated reports whether the master asks to go on alone, while two of
+// its members answer the sentinels. They make the safer group.
+func (p *plan) masterIsolated() bool {
+	if want := p.want(); want == nil || len(want.Replicas) > 0 {
+		return false
+	}
+	members := filter(p.replicas, func(n *node) bool { return p.member(n) && !n.leaving() })
+	return len(members) >= 2 && slices.ContainsFunc(members, (*node).eligible)
+}
+
+// allRestarted reports whether every member of the set has come back as a new
+// incarnation of the same node. None is then worth waiting for.
+func (p *plan) allRestarted() bool {
+	all := true
+	for _, member := range append([]group.Node{p.rec.Master}, p.rec.Set.Replicas...) {
+		n := p.find(member.Addr)
+		reborn := n != nil && n.usable() && n.identity().ID == member.ID && n.info.Run != member.Run && p.fresh(n)
+		all = all && reborn
+	}
+	return all
+}
