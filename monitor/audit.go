@@ -1,0 +1,111 @@
+package monitor
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/picket-ha/picket/internal/group"
+)
+
+const (
+	auditPeriod  = 8 * time.Second
+	auditRetry   = time.Second
+	auditTimeout = 5 * time.Second
+)
+
+// findings are the commands of a failover that a node would refuse.
+type findings struct {
+	needed   error // there can be no failover without it
+	optional error
+}
+
+// audit is the auditor's task. It runs for each new process and each change of
+// credentials. It repeats for an ACL user, whose rights can change at any time,
+// and while something is missing.
+func (n *Node) audit() time.Duration {
+	var opts *options
+	var isPicket, muted bool
+	var run group.RunID
+	n.update(func() {
+		if muted = n.muted; n.answering {
+			opts, isPicket, run = n.opts, n.obs.Info.Picket != nil, n.obs.Info.Run
+		}
+	})
+	if muted {
+		return untilKicked
+	}
+	if opts == nil {
+		return auditRetry
+	}
+	found, err := n.rehearse(opts, isPicket)
+	if err != nil {
+		return auditRetry
+	}
+	warn := false
+	n.update(func() {
+		if opts.sameDialect(n.opts) && run == n.obs.Info.Run {
+			n.deniedStep = errorText(found.needed)
+			warn = found.optional != nil && n.warning != found.optional.Error()
+			n.warning = errorText(found.optional)
+		}
+	})
+	if warn {
+		n.cfg.Log.Warn().Err(found.optional).Msg("a failover will have to do without a command that the node refuses")
+	}
+	period := auditPeriod
+	if found.needed != nil {
+		period = auditRetry
+	} else if opts.user == "" {
+		return untilKicked
+	}
+	return max(period, share(&n.monitor.load.nodes, maxAuditRate))
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// rehearse queues a failover's commands in a transaction, which is when a node
+// checks their names and permissions. It then hangs up, for the documented
+// minimal ACL user may not DISCARD.
+func (n *Node) rehearse(opts *options, isPicket bool) (findings, error) {
+	ctx, cancel := context.WithTimeout(n.ctx, auditTimeout)
+	defer cancel()
+	l, err := n.openLink(ctx, opts)
+	if err != nil {
+		return findings{}, err
+	}
+	defer l.close()
+
+	var found findings
+	opening, err := l.exchangeUntil(ctx, cmdMulti)
+	if err != nil {
+		return found, err
+	}
+	// These are malformed, so that they do nothing even if they run.
+	cmds := []command{{"SLAVEOF", "permission", "check"}}
+	if isPicket {
+		cmds = append(cmds, command{"PICKET", "ORDER", "{}"})
+	}
+	needed := len(cmds)
+	if opening[0].err == nil {
+		cmds = append(cmds, cmdRewrite, cmdKillNormal)
+	} else if found.optional = opening[0].err; !isDenial(found.optional) {
+		return found, found.optional
+	}
+	replies, err := l.exchangeUntil(ctx, cmds...)
+	for i, r := range replies {
+		switch {
+		case !isDenial(r.err):
+		case i < needed:
+			found.needed = r.err
+		default:
+			found.optional = errors.Join(found.optional, r.err)
+		}
+	}
+	return found, err
+}

@@ -1,0 +1,115 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/picket-ha/picket/internal/group"
+)
+
+// change is a step that gives a node a role with SLAVEOF.
+type change struct {
+	node   *Node
+	run    group.RunID
+	verify func(context.Context) error
+	role   command
+}
+
+// carryOut makes the checks, then calls send, which returns the last answers
+// that it got.
+func (c *change) carryOut(ctx context.Context, send func(context.Context, *link) (answers, error)) error {
+	n := c.node
+	l, proof, err := n.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer n.giveBack(l)
+	if proof.infoErr != nil {
+		return proof.infoErr
+	}
+	if proof.info.Run != c.run {
+		return cmp.Or(n.catchUp(ctx, l, proof), ErrOtherRun)
+	}
+	n.update(func() {
+		if l == n.link {
+			n.holder = heldByChange
+		}
+	})
+	if c.verify != nil {
+		if err := c.verify(ctx); err != nil {
+			return err
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	got, err := send(ctx, l)
+	if err != nil {
+		return err
+	}
+	return unanswered(n.catchUp(ctx, l, got))
+}
+
+func unanswered(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+}
+
+// sendAlone changes the role, and nothing else.
+func (c *change) sendAlone(ctx context.Context, l *link) (answers, error) {
+	got, err := c.node.converse(ctx, l, c.role)
+	if err != nil {
+		return got, unanswered(err)
+	}
+	return got, got.replies[0].err
+}
+
+// sendTransaction changes the role and settles it, atomically.
+func (c *change) sendTransaction(ctx context.Context, l *link) (answers, error) {
+	body := append([]command{c.role}, settling...)
+	got, err := c.node.converse(ctx, l, slices.Concat([]command{cmdMulti}, body, []command{cmdExec})...)
+	if err != nil {
+		return got, unanswered(err)
+	}
+	multi, replies, exec := got.replies[0], got.replies[1:1+len(body)], got.replies[1+len(body)]
+	switch results, _ := exec.value.([]any); {
+	case multi.err != nil:
+		// The commands ran one by one, and replies are their results.
+	case exec.err != nil:
+		if code(exec.err) != "EXECABORT" {
+			l.close() // it is still inside MULTI
+		}
+		return got, cmp.Or(replies[0].err, errAborted)
+	case len(results) != len(body):
+		return got, unanswered(fmt.Errorf("EXEC gave %d results for %d commands", len(results), len(body)))
+	default:
+		for i, result := range results {
+			failure, _ := result.(error)
+			replies[i] = reply{err: asReplyError(body[i], failure)}
+		}
+	}
+	c.logFailures(replies[1:])
+	return got, replies[0].err
+}
+
+// sendInTurn does without MULTI, so that each command fails by itself.
+func (c *change) sendInTurn(ctx context.Context, l *link) (answers, error) {
+	if got, err := c.sendAlone(ctx, l); err != nil {
+		return got, err
+	}
+	got, err := c.node.converse(ctx, l, settling...)
+	c.logFailures(got.replies)
+	return got, unanswered(err)
+}
+
+func (c *change) logFailures(replies []reply) {
+	for _, r := range replies {
+		if r.err != nil {
+			c.node.cfg.Log.Warn().Err(r.err).Msg("a command that follows a change of role failed")
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package monitor
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// beat is how often the clock notes that the process runs. Schedules lie on
+	// the same grid, so that many nodes share one wake-up.
+	beat = 10 * time.Millisecond
+	// maxBeatGap is the most that the time between two beats counts for. The
+	// excess is a stall.
+	maxBeatGap = 25 * time.Millisecond
+)
+
+// awake is a reading of a clock: how long this process has been running.
+type awake = time.Duration
+
+// clock measures time without this process's stalls, whether a signal, a
+// starved scheduler or a suspended machine caused them. A reply cannot be read
+// during a stall, so a stall must not count as a node's silence.
+type clock struct {
+	start time.Time
+
+	mu       sync.Mutex
+	lastBeat time.Duration // since start
+	total    awake         // at lastBeat
+}
+
+// now is never zero, which leaves zero to mean "unset".
+func (c *clock) now() awake {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return 1 + c.total + min(time.Since(c.start)-c.lastBeat, maxBeatGap)
+}
+
+// tick records a beat, and returns the time to the next.
+func (c *clock) tick() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	elapsed := time.Since(c.start)
+	c.total += min(elapsed-c.lastBeat, maxBeatGap)
+	c.lastBeat = elapsed
+	return beat - elapsed%beat
+}
+
+// slotAfter returns the first time after t of a schedule with this period and
+// phase.
+func (c *clock) slotAfter(t time.Time, period, phase time.Duration) time.Time {
+	return t.Add(period - (t.Sub(c.start)+phase)%period)
+}

@@ -1,0 +1,176 @@
+package monitor
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	// bufferSize fits a PING or a step. Larger messages bypass the buffers.
+	bufferSize = 512
+)
+
+// link is a go-redis client that is tied to one connection, so that all its
+// replies come from one process. It never redials or retries. It has no
+// timeouts either: closing it, from any goroutine, is what ends a wait.
+// Otherwise it has one user at a time.
+type link struct {
+	opts   *options
+	wire   *wire
+	client *redis.Client
+
+	greeted bool  // the first exchange, which carries AUTH, is over
+	authErr error // why AUTH failed
+}
+
+func (n *Node) dial(ctx context.Context) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	return n.cfg.Dial(ctx, n.cfg.Addr)
+}
+
+func (n *Node) openLink(ctx context.Context, opts *options) (*link, error) {
+	conn, err := n.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &link{opts: opts, wire: &wire{Conn: conn}}
+	l.client = redis.NewClient(&redis.Options{
+		// A redial gets the same connection, closed. An error would make the
+		// pool log it, and keep dialling in the background.
+		Dialer:                   func(context.Context, string, string) (net.Conn, error) { return l.wire, nil },
+		DialerRetries:            1,
+		MaxRetries:               -1,
+		ReadTimeout:              -2,
+		WriteTimeout:             -2,
+		ConnMaxIdleTime:          -1,
+		PoolSize:                 1,
+		PipelinePoolSize:         -1,
+		ReadBufferSize:           bufferSize,
+		WriteBufferSize:          bufferSize,
+		Protocol:                 2,
+		DisableIdentity:          true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	})
+	l.client.AddHook(skipHello{})
+	return l, nil
+}
+
+func (l *link) close() {
+	_ = l.wire.Close()   // nothing is left to flush
+	_ = l.client.Close() // fails only when repeated
+}
+
+func (l *link) closed() bool { return l.wire.closed.Load() }
+
+// exchangeUntil is exchange, but closes the link if ctx ends first.
+func (l *link) exchangeUntil(ctx context.Context, cmds ...command) ([]reply, error) {
+	stop := context.AfterFunc(ctx, l.close)
+	replies, err := l.exchange(cmds...)
+	if !stop() {
+		l.close()
+		if err != nil {
+			err = context.Cause(ctx)
+		}
+	}
+	return replies, err
+}
+
+// exchange sends cmds in one write and returns a reply for each. An error means
+// that not all were answered, and that the link is closed.
+//
+// A failed AUTH matters only once the node refuses something else. A node that
+// needs no password yet is then still usable, as it is for Redis Sentinel.
+func (l *link) exchange(cmds ...command) ([]reply, error) {
+	sent := cmds
+	if auth := l.opts.auth(); auth != nil && !l.greeted {
+		sent = append([]command{auth}, cmds...)
+	}
+	l.greeted = true
+	all := l.send(sent)
+	if len(all) > len(cmds) {
+		l.authErr = all[0].err
+	}
+	replies := all[len(all)-len(cmds):]
+	for i, r := range replies {
+		if r.err != nil && code(r.err) == "" {
+			l.close()
+			// A node that turns a client away says why, then hangs up.
+			if all[0].err != nil {
+				return replies, all[0].err
+			}
+			return replies, r.err
+		}
+		if isDenial(r.err) && isDenial(l.authErr) && code(r.err) != codeUnknown {
+			replies[i].err = l.authErr
+		}
+	}
+	return replies, nil
+}
+
+func (l *link) send(cmds []command) []reply {
+	ctx := context.Background()
+	calls := make([]*redis.Cmd, len(cmds))
+	for i, c := range cmds {
+		args := make([]any, len(c))
+		args[0] = l.opts.name(c[0])
+		for j := 1; j < len(c); j++ {
+			args[j] = c[j]
+		}
+		calls[i] = redis.NewCmd(ctx, args...)
+	}
+	// Each call keeps its own error.
+	if len(calls) == 1 {
+		_ = l.client.Process(ctx, calls[0])
+	} else {
+		pipe := l.client.Pipeline()
+		for _, call := range calls {
+			_ = pipe.Process(ctx, call)
+		}
+		_, _ = pipe.Exec(ctx)
+	}
+	replies := make([]reply, len(cmds))
+	for i, call := range calls {
+		// When one command fails, go-redis may copy its error to those that were
+		// answered.
+		if replies[i].value = call.Val(); replies[i].value == nil {
+			replies[i].err = asReplyError(cmds[i], call.Err())
+		}
+	}
+	return replies
+}
+
+// asReplyError converts an error that the node sent, and passes others on.
+func asReplyError(c command, err error) error {
+	if e, ok := errors.AsType[redis.Error](err); ok {
+		return newReplyError(c, e.Error())
+	}
+	return err
+}
+
+// skipHello keeps go-redis from sending HELLO on a new connection. It would
+// cost a round trip, and swallow the one error that a node in protected mode
+// sends before it hangs up.
+type skipHello struct{}
+
+func (skipHello) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (skipHello) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (skipHello) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if _, ours := cmd.(*redis.Cmd); ours {
+			return next(ctx, cmd)
+		}
+		cmd.SetErr(redis.Nil) // taken for a server that is older than HELLO
+		return redis.Nil
+	}
+}

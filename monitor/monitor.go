@@ -1,0 +1,214 @@
+package monitor
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/picket-ha/picket/internal/group"
+)
+
+// DialFunc opens a connection to a data node. It must give up when ctx ends,
+// and wrap the system's error, so that a refusal can be recognised.
+type DialFunc func(ctx context.Context, addr group.Addr) (net.Conn, error)
+
+// DialTCP is the default [DialFunc]. It resolves the host at each call.
+func DialTCP(ctx context.Context, addr group.Addr) (net.Conn, error) {
+	dialer := net.Dialer{KeepAlive: -1} // every connection has its own pings
+	return dialer.DialContext(ctx, "tcp", addr.String())
+}
+
+// Config says how to watch one node of one group. Only Addr and Settings are
+// required.
+//
+// The callbacks run on the node's goroutines, possibly several at once and
+// before [Monitor.Watch] has returned. They must not block, nor call [Node.Do]
+// or [Node.Stop].
+type Config struct {
+	Addr     group.Addr
+	Settings group.Settings
+	// Renames maps a command's usual name, in any case, to its name on the node.
+	Renames map[string]string
+	Dial    DialFunc
+	// Log is told of trouble that leaves the node's health alone, such as a
+	// CONFIG REWRITE that fails.
+	Log zerolog.Logger
+
+	// OnChange is called after the node's health has changed, and after each
+	// new INFO.
+	OnChange func()
+	// OnHello is given each message on the hello channel, our own included.
+	OnHello func(payload string)
+	// Hellos returns the messages to publish now. localIP is this end of the
+	// connection to the node.
+	Hellos func(localIP string) []string
+}
+
+// Monitor holds what the watched nodes of one sentinel share: a clock, and
+// limits on the work that they cause together.
+type Monitor struct {
+	clock clock
+	beats *task
+	load  load
+
+	mu    sync.Mutex
+	nodes map[*Node]struct{}
+}
+
+// New returns a monitor that watches nothing yet. The caller must close it.
+func New() *Monitor {
+	m := &Monitor{clock: clock{start: time.Now()}, nodes: map[*Node]struct{}{}}
+	m.beats = newTask(m.clock.tick)
+	m.beats.kick()
+	return m
+}
+
+// Close stops every node that is still watched. Watch must not be called
+// during or after it.
+func (m *Monitor) Close() {
+	m.mu.Lock()
+	nodes := slices.Collect(maps.Keys(m.nodes))
+	m.mu.Unlock()
+	for _, n := range nodes {
+		n.Stop()
+	}
+	m.beats.stop()
+}
+
+// Watch starts to watch a node. It does no I/O itself.
+func (m *Monitor) Watch(cfg Config) *Node {
+	if cfg.Dial == nil {
+		cfg.Dial = DialTCP
+	}
+	n := &Node{
+		monitor:  m,
+		cfg:      cfg,
+		phase:    rand.N(maxInfoPeriod/beat) * beat,
+		stepping: make(chan struct{}, 1),
+		usable:   make(chan struct{}, 1),
+		opts:     newOptions(cfg.Settings, cfg.Renames),
+	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.prober, n.seeker = newTask(n.probe), newTask(n.seek)
+	n.greeter, n.auditor = newTask(n.greet), newTask(n.audit)
+	n.alarm = time.AfterFunc(untilKicked, n.onAlarm)
+
+	m.mu.Lock()
+	m.nodes[n] = struct{}{}
+	m.load.nodes.Store(int64(len(m.nodes)))
+	m.mu.Unlock()
+
+	n.update(func() {
+		n.aliveAt = m.clock.now()
+		n.problem = "no reply yet"
+		n.restartSearch()
+	})
+	n.workers.Go(n.listen)
+	return n
+}
+
+// Node is one watched data node. Its methods are safe for concurrent use, and
+// only Do and Stop block.
+type Node struct {
+	monitor *Monitor
+	cfg     Config        // its Settings and Renames are superseded by opts
+	phase   time.Duration // spreads the schedules of different nodes
+	ctx     context.Context
+	cancel  context.CancelFunc
+
+	prober, seeker, greeter, auditor *task
+
+	alarm    *time.Timer    // runs while a reply is awaited
+	workers  sync.WaitGroup // the listener, and callbacks under way
+	stepping chan struct{}  // holds a token during Do
+	usable   chan struct{}  // tells the listener that the node answers again
+
+	mu   sync.Mutex
+	opts *options
+	state
+}
+
+// Observation returns what is known of the node now.
+func (n *Node) Observation() group.Observation {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.obs
+}
+
+// LocalIP returns this end of the latest connection to the node, or "" if
+// there has been none.
+func (n *Node) LocalIP() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.localIP
+}
+
+// Update replaces the settings and renames. It is cheap if nothing differs.
+// New credentials or names bring new connections, which is no fault.
+func (n *Node) Update(settings group.Settings, renames map[string]string) {
+	next := newOptions(settings, renames)
+	n.update(func() {
+		prev := n.opts
+		n.opts = next
+		if !next.sameDialect(prev) {
+			n.dropLink()
+			n.startAfresh()
+		}
+		if next.downAfter != prev.downAfter {
+			n.setAlarm()
+			n.prober.kick()
+		}
+	})
+}
+
+// Refresh asks for a new INFO without waiting for it.
+func (n *Node) Refresh() {
+	n.update(n.wantInfo)
+}
+
+// Hello publishes the hellos now, rather than at their next turn.
+func (n *Node) Hello() {
+	n.greeter.kick()
+}
+
+// Mute marks the node as a stranger, or ends that. A stranger is still probed,
+// but it is sent no hellos and no SCRIPT KILL, and its hellos are dropped.
+func (n *Node) Mute(muted bool) {
+	n.update(func() {
+		if n.muted && !muted {
+			n.greeter.kick()
+			n.auditor.kick()
+		}
+		n.muted = muted
+	})
+}
+
+// Stop closes the node's connections, ends a step that is under way, and waits
+// until no callback runs. It may be called more than once.
+func (n *Node) Stop() {
+	n.cancel()
+	n.mu.Lock()
+	n.alarm.Stop()
+	if n.link != nil {
+		n.link.close()
+	}
+	n.dropSubscription()
+	n.mu.Unlock()
+
+	for _, t := range []*task{n.prober, n.seeker, n.greeter, n.auditor} {
+		t.stop()
+	}
+	n.workers.Wait()
+
+	m := n.monitor
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.nodes, n)
+	m.load.nodes.Store(int64(len(m.nodes)))
+}

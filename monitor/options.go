@@ -1,0 +1,97 @@
+package monitor
+
+import (
+	"maps"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/picket-ha/picket/internal/group"
+)
+
+const (
+	minPingPeriod = time.Millisecond
+	maxPingPeriod = time.Second
+	minInfoPeriod = time.Second
+	maxInfoPeriod = 10 * time.Second
+	minPatience   = 25 * time.Millisecond
+	maxPatience   = time.Second
+)
+
+// options are a node's settings at one time. They are never changed.
+type options struct {
+	downAfter  time.Duration
+	onCrash    bool
+	user, pass string
+	renames    map[string]string // keys in upper case
+}
+
+func newOptions(s group.Settings, renames map[string]string) *options {
+	o := &options{downAfter: s.DownAfter, onCrash: s.FailoverOnCrash, user: s.AuthUser, pass: s.AuthPass}
+	if len(renames) > 0 {
+		o.renames = make(map[string]string, len(renames))
+	}
+	for usual, actual := range renames {
+		o.renames[strings.ToUpper(usual)] = actual
+	}
+	return o
+}
+
+// sameDialect reports whether a connection opened under p suits o too.
+func (o *options) sameDialect(p *options) bool {
+	return o.user == p.user && o.pass == p.pass && maps.Equal(o.renames, p.renames)
+}
+
+// name returns what the node calls a command.
+func (o *options) name(usual string) string {
+	if actual, ok := o.renames[usual]; ok {
+		return actual
+	}
+	return usual
+}
+
+// auth returns the command that logs in, or nil if there are no credentials.
+func (o *options) auth() command {
+	switch {
+	case o.user != "":
+		return command{"AUTH", o.user, o.pass}
+	case o.pass != "":
+		return command{"AUTH", o.pass}
+	}
+	return nil
+}
+
+func (o *options) pingPeriod() time.Duration {
+	return clamp(o.downAfter/10, minPingPeriod, maxPingPeriod)
+}
+
+func (o *options) infoPeriod() time.Duration {
+	return clamp(o.downAfter/3, minInfoPeriod, maxInfoPeriod)
+}
+
+// patience is how long a reply may take before another connection is tried.
+func (o *options) patience() time.Duration {
+	return clamp(o.downAfter/4, minPatience, maxPatience)
+}
+
+func clamp(d, lo, hi time.Duration) time.Duration { return min(max(d, lo), hi) }
+
+// Rates per second that all nodes together should keep to. They stretch the
+// quick schedules only when hundreds of nodes are on them at once.
+const (
+	maxRedialRate    = 2000
+	maxEagerInfoRate = 5000
+	maxAuditRate     = 200
+)
+
+// load counts the nodes that share those rates.
+type load struct {
+	nodes   atomic.Int64
+	seeking atomic.Int64
+}
+
+// share returns the period at which each of count nodes may do a thing, if all
+// together may do it rate times a second.
+func share(count *atomic.Int64, rate time.Duration) time.Duration {
+	return time.Duration(count.Load()) * time.Second / rate
+}
