@@ -43,7 +43,8 @@ type Info struct {
 	Picket *Status
 }
 
-// ParseInfo reads a reply to INFO that has the default sections.
+// ParseInfo reads a reply to INFO that has the default sections. The result
+// shares no memory with text, which is many times its size.
 func ParseInfo(text string) (*Info, error) {
 	info := &Info{Priority: DefaultPriority}
 	hasRole := false
@@ -66,16 +67,16 @@ func ParseInfo(text string) (*Info, error) {
 func (i *Info) setField(field, value string) (err error) {
 	switch field {
 	case "run_id":
-		i.Run = RunID(value)
+		i.Run = RunID(strings.Clone(value))
 	case "role":
 		i.IsReplica = value != "master"
 	case "loading":
 		i.Loading = value == "1"
 	case "master_replid":
-		i.ReplID = value
+		i.ReplID = strings.Clone(value)
 	case "master_replid2":
 		if strings.Trim(value, "0") != "" {
-			i.PrevReplID = value
+			i.PrevReplID = strings.Clone(value)
 		}
 	case "master_repl_offset":
 		i.Offset, err = strconv.ParseInt(value, 10, 64)
@@ -87,7 +88,7 @@ func (i *Info) setField(field, value string) (err error) {
 	case "repl_backlog_first_byte_offset":
 		i.BacklogStart, err = strconv.ParseInt(value, 10, 64)
 	case "master_host":
-		i.Master.Host = value
+		i.Master.Host = strings.Clone(value)
 	case "master_port":
 		i.Master.Port, err = strconv.Atoi(value)
 	case "master_link_status":
@@ -115,10 +116,10 @@ func (i *Info) setListedField(field, value string) error {
 		if i.Picket == nil {
 			i.Picket = new(Status)
 		}
-		return i.Picket.setField(field, value)
+		return i.Picket.setField(field, strings.Clone(value))
 	case isNumbered(field, "slave"):
 		// A replica that listens nowhere, such as redis-cli --rdb, is no node.
-		if addr, err := NewAddr(property(value, "ip"), property(value, "port")); err == nil {
+		if addr, err := NewAddr(strings.Clone(property(value, "ip")), property(value, "port")); err == nil {
 			i.Replicas = append(i.Replicas, addr)
 		}
 	case isNumbered(field, "db"):

@@ -179,6 +179,8 @@ type Failover struct {
 	Unfit bool `json:"unfit,omitempty"`
 	// Force allows a master that is not a member of the in-sync set.
 	Force bool `json:"force,omitempty"`
+	// Tries counts the switchovers for this request that have been rolled back.
+	Tries int `json:"tries,omitempty"`
 	// Lossy says that a Sync group got such a master.
 	Lossy bool `json:"lossy,omitempty"`
 }
@@ -188,6 +190,7 @@ type Request struct {
 	Cause  Cause `json:"cause"`
 	Target Addr  `json:"target,omitzero"` // zero leaves the choice to the sentinels
 	Force  bool  `json:"force,omitempty"`
+	Tries  int   `json:"tries,omitempty"`
 }
 
 // NewRecord returns the first record of a group. seed is only a way in: the

@@ -203,7 +203,8 @@ func (w *world) operate() {
 		}
 	case failover.Stranger:
 		if p := w.node(reason.Node).proc; p != nil && !w.recorded[p.replID] && !w.recorded[p.prevReplID] {
-			p.obey(group.Step{Action: group.Follow, Run: p.run, Master: w.record.Master.Addr})
+			others := slices.DeleteFunc(w.record.Nodes(), func(n group.Node) bool { return n.Addr == p.addr })
+			p.obey(group.Step{Action: group.Follow, Run: p.run, Master: others[0].Addr})
 		}
 	}
 }

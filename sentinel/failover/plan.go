@@ -22,6 +22,7 @@
 package failover
 
 import (
+	"slices"
 	"time"
 
 	"github.com/picket-ha/picket/internal/group"
@@ -48,6 +49,8 @@ const (
 	settleTime = 500 * time.Millisecond
 	// minStaleness is the least outage that rules a replica out as too old.
 	minStaleness = 10 * time.Second
+	// maxTries bounds the attempts at a switchover from a master that cannot drain.
+	maxTries = 5
 	// maxReplicas bounds the replicas that a group discovers.
 	maxReplicas = 256
 )
@@ -107,6 +110,11 @@ func Plan(rec *group.Record, view View, now time.Time) Decision {
 	default:
 		p.steady()
 	}
+	// Where no node will do, one that is being left alone is the first thing to
+	// look into.
+	if i := slices.IndexFunc(p.nodes, func(n *node) bool { return n.stranger }); i >= 0 && p.out.Reason.Kind == NoGoodReplica {
+		p.out.Reason = Reason{Kind: Stranger, Node: p.nodes[i].Addr}
+	}
 	return p.out
 }
 
@@ -153,7 +161,7 @@ func (p *plan) newEpoch(phase group.Phase) *group.Record {
 // begin starts a change of master.
 func (p *plan) begin(phase group.Phase, req group.Request) {
 	next := p.newEpoch(phase)
-	next.Failover = group.Failover{Phase: phase, Cause: req.Cause, Target: req.Target, Force: req.Force}
+	next.Failover = group.Failover{Phase: phase, Cause: req.Cause, Target: req.Target, Force: req.Force, Tries: req.Tries}
 	next.Request = nil
 }
 

@@ -57,10 +57,10 @@ func (p *plan) relaying() {
 	case len(ready) > 0:
 		p.newEpoch(group.Draining).Failover.Target = slices.MinFunc(ready, prefer).Addr
 	default:
-		p.because(Reason{Kind: AwaitingLevel, Node: f.Target})
 		p.discover()
 		p.grantWant()
 		p.repair()
+		p.because(Reason{Kind: AwaitingLevel, Node: f.Target})
 		for _, n := range filter(p.replicas, (*node).eligible) {
 			p.step(n, group.Probe)
 		}

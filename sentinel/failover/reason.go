@@ -67,7 +67,7 @@ func (r Reason) String() string {
 	case OtherOwner:
 		return fmt.Sprintf("only watching, %s belongs to other sentinels; if those are gone for good, send PICKET RELEASE to each node", r.Node)
 	case Stranger:
-		return fmt.Sprintf("leaving %s alone, it belongs to another deployment", r.Node)
+		return fmt.Sprintf("leaving %s alone, its data is from another deployment; if that is wrong, make it a replica of a node of this group", r.Node)
 	case SyncQueued:
 		return fmt.Sprintf("%s needs a full sync, and parallel-syncs allows %d at a time", r.Node, r.Need)
 	case AwaitingFence:

@@ -104,6 +104,14 @@ func (p *plan) draining() {
 		p.rollBack()
 	case !stopped:
 		p.because(Reason{Kind: AwaitingFence, Node: m.Addr})
+	case !p.rec.Durability.Ordered() && target.usable() && !target.info.LinkUp && p.fresh(target):
+		// Before Redis 7, parking drops the replicas. The master takes writes
+		// again, and is parked anew in the hope of a moment when they are level.
+		f := p.rec.Failover
+		p.rollBack()
+		if f.Tries+1 < maxTries && !f.Unfit {
+			p.edit().Request = &group.Request{Cause: f.Cause, Target: f.Target, Tries: f.Tries + 1}
+		}
 	default:
 		p.because(Reason{Kind: AwaitingLevel, Node: target.Addr})
 		p.step(target, group.Probe)
