@@ -41,6 +41,9 @@ type Host struct {
 
 // New returns a network without hosts.
 func New() (*Network, error) {
+	if err := raiseLoopback(); err != nil {
+		return nil, unavailable(err)
+	}
 	router, err := newNamespace()
 	if err != nil {
 		return nil, unavailable(err)

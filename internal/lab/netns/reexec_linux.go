@@ -8,6 +8,8 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+
+	"github.com/vishvananda/netlink"
 )
 
 // reexecEnv marks the second run, which must not start a third.
@@ -66,4 +68,17 @@ func wait(cmd *exec.Cmd, signals <-chan os.Signal) int {
 			return 1
 		}
 	}
+}
+
+// raiseLoopback makes 127.0.0.1 usable in the second run, whose own namespace
+// starts with that link down. In any other run it does nothing.
+func raiseLoopback() error {
+	if os.Getenv(reexecEnv) == "" {
+		return nil
+	}
+	lo, err := netlink.LinkByName("lo")
+	if err != nil {
+		return err
+	}
+	return netlink.LinkSetUp(lo)
 }
