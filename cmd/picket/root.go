@@ -32,6 +32,7 @@ valkey-sentinel, it acts as that program.`,
 	})
 	root.AddCommand(
 		newDemoCommand(),
+		newChaosCommand(),
 		newVersionCommand(),
 	)
 	return root

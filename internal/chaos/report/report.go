@@ -185,6 +185,8 @@ func (r *Run) Conclusion() string {
 		s = fmt.Sprintf("violations in %d of %s", t.Violated, plural(t.Faults, "fault"))
 	case r.Result == Passed:
 		s = fmt.Sprintf("passed %s, with %d acknowledged writes and %d reads checked", plural(t.Faults, "fault"), t.Acknowledged, t.Reads)
+	case t.Faults == 0:
+		s = "no fault ran"
 	case r.Error == "":
 		s = "no violation found, but the linearizability check ran out of time"
 	default:

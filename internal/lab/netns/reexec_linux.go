@@ -12,19 +12,24 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-// reexecEnv marks the second run, which must not start a third.
-const reexecEnv = "PICKET_IN_USER_NAMESPACE"
+const (
+	// reexecEnv marks the second run.
+	reexecEnv = "PICKET_IN_USER_NAMESPACE"
+	// statusNoUse is how the second run says that it has gained nothing.
+	statusNoUse = 125
+)
 
 // Reexec runs this program again, with the same arguments, in a new user and
 // network namespace. There it may build a [Network], and has no more rights
-// over the machine than before. Reexec passes on SIGINT and SIGTERM, and
-// returns the exit status, with which the caller should exit.
+// over the machine than before. Call it when [Check] fails, before any
+// output, and exit with the status that it returns. SIGINT and SIGTERM are both
+// passed on as SIGTERM, so that one Ctrl-C does not arrive as two.
 //
-// It fails with [ErrUnavailable], having run nothing, where the system forbids
-// this or the caller is already that second run.
+// It fails with [ErrUnavailable] where the system forbids this, or Check fails
+// in the second run too. The caller then goes on without namespaces.
 func Reexec() (int, error) {
 	if os.Getenv(reexecEnv) != "" {
-		return 0, unavailable(errors.New("a user namespace does not allow them either"))
+		return statusNoUse, nil
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -48,7 +53,11 @@ func Reexec() (int, error) {
 	if err := cmd.Start(); err != nil {
 		return 0, unavailable(fmt.Errorf("they need root, or a system that allows user namespaces: %w", err))
 	}
-	return wait(cmd, signals), nil
+	status := wait(cmd, signals)
+	if status == statusNoUse {
+		return 0, unavailable(errors.New("this system does not let a user namespace build a network; try as root"))
+	}
+	return status, nil
 }
 
 func wait(cmd *exec.Cmd, signals <-chan os.Signal) int {
@@ -59,8 +68,8 @@ func wait(cmd *exec.Cmd, signals <-chan os.Signal) int {
 	}()
 	for {
 		select {
-		case sig := <-signals:
-			_ = cmd.Process.Signal(sig)
+		case <-signals:
+			_ = cmd.Process.Signal(syscall.SIGTERM)
 		case <-exited:
 			if status := cmd.ProcessState.ExitCode(); status >= 0 {
 				return status
