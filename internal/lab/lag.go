@@ -45,3 +45,31 @@ func (p *Process) forgetLag() error {
 	fixed := strings.NewReplacer(strconv.Quote(lagPassword), right, lagPassword, right).Replace(string(text))
 	return os.WriteFile(p.ConfigFile(), []byte(fixed), 0o600)
 }
+
+// KillAhead kills a master and ends the lag of its replicas, in such a way
+// that they get none of what they missed from it.
+func (p *Process) KillAhead(ctx context.Context, lagging ...*Process) error {
+	p.Freeze()
+	defer p.Kill()
+	for _, replica := range lagging {
+		if err := replica.CatchUp(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WaitLevel waits until a replica has all that master has now.
+func (p *Process) WaitLevel(ctx context.Context, master *Process) error {
+	goal, err := master.Info(ctx)
+	if err != nil {
+		return err
+	}
+	return Wait(ctx, fmt.Sprintf("%s to draw level with %s", p, master), func(ctx context.Context) error {
+		info, err := p.Info(ctx)
+		if err == nil && info.Offset < goal.Offset {
+			err = fmt.Errorf("it is %d bytes behind", goal.Offset-info.Offset)
+		}
+		return err
+	})
+}

@@ -20,12 +20,15 @@ const (
 )
 
 // FailoverOptions returns the settings of the stock go-redis client by which
-// every system is measured: no retries, and timeout for each dial and reply.
+// every system is measured: no retries, and timeout for each reply.
 func (l *Lab) FailoverOptions(timeout time.Duration) *redis.FailoverOptions {
 	// After PoolSize failed dials go-redis stops dialling and probes once a
 	// second, which would be measured as the servers' fault. Connections are
 	// made only on demand, so a pool this large costs nothing.
 	const poolSize = 1 << 14
+	// A dial includes the lookup of the master, and go-redis leaves a silent
+	// sentinel only after it has timed out twice within one dial.
+	const repliesPerDial = 3
 	var addrs []string
 	for _, s := range l.Sentinels {
 		addrs = append(addrs, s.Addr.String())
@@ -38,7 +41,7 @@ func (l *Lab) FailoverOptions(timeout time.Duration) *redis.FailoverOptions {
 		MaxRetries:            -1,
 		DialerRetries:         1,
 		DialerRetryTimeout:    time.Millisecond,
-		DialTimeout:           timeout,
+		DialTimeout:           repliesPerDial * timeout,
 		ReadTimeout:           timeout,
 		WriteTimeout:          timeout,
 		ContextTimeoutEnabled: true,
