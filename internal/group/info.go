@@ -96,9 +96,7 @@ func (i *Info) setField(field, value string) (err error) {
 	case "master_sync_in_progress":
 		i.Syncing = value == "1"
 	case "master_link_down_since_seconds":
-		var seconds int64
-		seconds, err = strconv.ParseInt(value, 10, 64)
-		i.LinkDown = time.Duration(seconds) * time.Second
+		i.LinkDown, err = parseSeconds(value)
 	case "slave_priority":
 		i.Priority, err = strconv.Atoi(value)
 	case "replica_announced":
@@ -128,6 +126,11 @@ func (i *Info) setListedField(field, value string) error {
 		return err
 	}
 	return nil
+}
+
+func parseSeconds(value string) (time.Duration, error) {
+	seconds, err := strconv.ParseInt(value, 10, 64)
+	return time.Duration(seconds) * time.Second, err
 }
 
 func isNumbered(field, prefix string) bool {

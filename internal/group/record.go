@@ -24,6 +24,9 @@ type Node struct {
 	Addr Addr   `json:"addr"`
 	Run  RunID  `json:"run,omitempty"`
 	ID   NodeID `json:"id,omitempty"`
+	// Seed marks an address that a "sentinel monitor" line gave, and at which no
+	// node of the group has been seen yet.
+	Seed bool `json:"seed,omitempty"`
 }
 
 // Record is all that the sentinels have agreed about a group. A record that
@@ -36,6 +39,9 @@ type Record struct {
 	Version  uint64    `json:"version"`
 	Settings Settings  `json:"settings"`
 	Watchers []Watcher `json:"watchers"`
+	// Ended is set when the last watcher has left. The record stays, since tools
+	// remove a group only to add it again, and its epochs must never be reused.
+	Ended bool `json:"ended,omitempty"`
 
 	// Epoch grows with every attempt to change the master. Each epoch has at
 	// most one master.
@@ -199,7 +205,7 @@ func NewRecord(name string, seed Addr, settings Settings) *Record {
 	return &Record{
 		Name:       name,
 		Settings:   settings,
-		Master:     Node{Addr: seed},
+		Master:     Node{Addr: seed, Seed: true},
 		Announced:  Announcement{Addr: seed},
 		Durability: Async,
 		Failover:   Failover{Phase: Steady},

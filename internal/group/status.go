@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Stance is what a picket node does under its latest order.
@@ -26,6 +27,10 @@ const (
 	StanceDraining Stance = "draining"
 )
 
+// OrphanAfter is how long a node must hear nothing from its sentinels before it
+// lets another cluster of them release it.
+const OrphanAfter = time.Minute
+
 // Status is what a picket node adds to INFO, in the section "Picket".
 type Status struct {
 	ID     NodeID
@@ -39,6 +44,9 @@ type Status struct {
 	Epoch   uint64
 	// Leaving is set while the node shuts down.
 	Leaving bool
+	// Silence is how long an enrolled node has gone without an order, in whole
+	// seconds. A leader repeats its order to keep this below [OrphanAfter].
+	Silence time.Duration
 	// Set is the recorded in-sync set, as far as the node knows.
 	Set Set
 	// Want is the set that a master asks for in place of Set. Its version is
@@ -55,6 +63,7 @@ func (s *Status) AppendInfo(b []byte) []byte {
 	b = fmt.Appendf(b, "picket_node_id:%s\r\npicket_stance:%s\r\n", s.ID, s.Stance)
 	b = fmt.Appendf(b, "picket_cluster:%s\r\npicket_group:%s\r\n", url.PathEscape(string(s.Cluster)), url.PathEscape(s.Group))
 	b = fmt.Appendf(b, "picket_record:%d\r\npicket_epoch:%d\r\npicket_leaving:%d\r\n", s.Version, s.Epoch, leaving)
+	b = fmt.Appendf(b, "picket_last_order_seconds_ago:%d\r\n", s.Silence/time.Second)
 	b = appendSet(b, "picket_in_sync", s.Set)
 	if s.Want != nil {
 		b = appendSet(b, "picket_want", *s.Want)
@@ -88,6 +97,8 @@ func (s *Status) setField(field, value string) (err error) {
 		s.Epoch, err = strconv.ParseUint(value, 10, 64)
 	case "picket_leaving":
 		s.Leaving = value == "1"
+	case "picket_last_order_seconds_ago":
+		s.Silence, err = parseSeconds(value)
 	case "picket_in_sync":
 		err = s.Set.parse(value)
 	case "picket_want":

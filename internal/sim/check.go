@@ -121,7 +121,7 @@ func (w *world) checkStance(p *process) {
 	if p.sync.Stance() != group.StanceMaster {
 		return
 	}
-	epoch := p.sync.Status().Epoch
+	epoch := p.sync.Status(p.clock()).Epoch
 	if other, taken := w.masters[epoch]; taken && other != p.run {
 		w.violate(TwoMasters, "%s and %s in epoch %d", other, p.run, epoch)
 	}

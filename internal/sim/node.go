@@ -90,7 +90,7 @@ func (n *node) start() {
 		if n.disk.id == "" {
 			n.disk.id = group.NodeID(w.newID("node"))
 		}
-		p.sync = insync.New(insync.Config{ID: n.disk.id, Run: p.run, Timeout: insync.DefaultTimeout, Managed: n.managed}, n.disk.order)
+		p.sync = insync.New(insync.Config{ID: n.disk.id, Run: p.run, Timeout: insync.DefaultTimeout, Managed: n.managed}, n.disk.order, p.clock())
 		p.carryOut(p.sync.Start())
 	}
 }
@@ -125,7 +125,7 @@ func (p *process) info() *group.Info {
 		}
 	}
 	if p.sync != nil {
-		info.Picket = new(p.sync.Status())
+		info.Picket = new(p.sync.Status(p.clock()))
 	}
 	return info
 }

@@ -2,6 +2,7 @@ package failover
 
 import (
 	"slices"
+	"time"
 
 	"github.com/picket-ha/picket/internal/group"
 )
@@ -25,17 +26,60 @@ func (p *plan) masterByHearsay() (addr group.Addr) {
 	case seed != nil && len(seed.Replicas) > 0, p.master.pending():
 		return group.Addr{}
 	}
-	for _, n := range filter(p.replicas, (*node).usable) {
+	for _, n := range filter(p.replicas, func(n *node) bool { return n.info != nil }) {
 		switch {
 		case n.info.LinkUp && n.info.Master == p.master.Addr:
 			return group.Addr{}
 		case n.info.LinkUp:
 			addr = n.info.Master
-		case !n.info.IsReplica && len(n.info.Replicas) > 0:
+		case !n.info.IsReplica && (len(n.info.Replicas) > 0 || n.Seed && seed == nil):
 			return n.Addr
 		}
 	}
 	return addr
+}
+
+// preferFullSeed settles a new group whose sentinels were given different
+// masters: one with data takes the place of one without. It reports whether it
+// changed the master.
+func (p *plan) preferFullSeed() bool {
+	if p.rec.Epoch > 0 || p.rec.Durability != group.Async || p.master.info.Keys > 0 {
+		return false
+	}
+	for _, n := range p.replicas {
+		if n.Seed && n.stranger && !n.info.IsReplica && n.info.Keys > 0 && !p.ownedByOthers(n) {
+			if p.seenSince(p.master, n.seen.RoleSince) {
+				p.accept(n, group.CauseByHand)
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// accept makes a node that is already a master the group's, in a new epoch.
+func (p *plan) accept(n *node, cause group.Cause) {
+	p.begin(group.Steady, group.Request{Cause: cause})
+	p.acceptInEpoch(n)
+}
+
+func (p *plan) acceptInEpoch(n *node) {
+	next := p.seat(n.identity())
+	if !n.info.IsReplica {
+		next.Continue(n.info)
+	}
+	announce(next)
+}
+
+// Explore returns rec with what the nodes say of the group's shape, or nil if
+// that is nothing new. It is for a sentinel that has no cluster yet, and must
+// find the nodes on which to meet the others. It decides nothing.
+func Explore(rec *group.Record, view View) *group.Record {
+	p := newPlan(rec, view, time.Time{})
+	if !p.locate() && p.master.info != nil && !p.master.info.IsReplica {
+		p.discover()
+	}
+	return p.out.Commit
 }
 
 // discover records what a healthy master says of its history and replicas, and

@@ -57,6 +57,9 @@ func (p *plan) isStranger(n *node) bool {
 	if s := info.Picket; s != nil && s.Cluster != "" {
 		return p.ownedByOthers(n)
 	}
+	if n.Seed && n.Addr != p.rec.Master.Addr && info.Keys > 0 && !info.IsReplica && !p.rec.Recognises(info) {
+		return true
+	}
 	if info.Run == n.Run || !info.HasBacklog || len(p.rec.History) == 0 || p.rec.Recognises(info) {
 		return false
 	}
@@ -136,9 +139,10 @@ func (p *plan) stands(n *node, stance group.Stance) bool {
 	return p.rec.Durability.Ordered() && s != nil && s.Cluster == p.view.Cluster && s.Epoch == p.rec.Epoch && s.Stance == stance
 }
 
-// deliver sends the record to a node that takes orders and lacks it.
+// deliver sends the record to a node that takes orders, if it lacks it or has
+// gone so long without one that it might think its sentinels gone.
 func (p *plan) deliver(n *node) {
-	if s := n.info.Picket; s.Version < p.rec.Version || s.Cluster == "" {
+	if s := n.info.Picket; s.Version < p.rec.Version || s.Cluster == "" || s.Silence >= group.OrphanAfter/3 {
 		p.step(n, group.Deliver)
 	}
 }

@@ -49,6 +49,9 @@ const (
 	settleTime = 500 * time.Millisecond
 	// minStaleness is the least outage that rules a replica out as too old.
 	minStaleness = 10 * time.Second
+	// endGrace is how long a group without watchers keeps its nodes enrolled, in
+	// case it is added again.
+	endGrace = 30 * time.Second
 	// maxTries bounds the attempts at a switchover from a master that cannot drain.
 	maxTries = 5
 	// maxReplicas bounds the replicas that a group discovers.
@@ -74,11 +77,12 @@ type Stage struct {
 	phase      group.Phase
 	master     group.Node
 	requested  bool
+	ended      bool
 }
 
 // StageOf returns the stage of r. Stages compare with ==.
 func StageOf(r *group.Record) Stage {
-	return Stage{r.Epoch, r.Set.Version, r.Failover.Phase, r.Master, r.Request != nil}
+	return Stage{r.Epoch, r.Set.Version, r.Failover.Phase, r.Master, r.Request != nil, r.Ended}
 }
 
 // Decision is what to do now. Plan again when the record or the view changes,
@@ -99,6 +103,7 @@ func Plan(rec *group.Record, view View, now time.Time) Decision {
 	switch {
 	case rec.Settings.Async && rec.Durability.Ordered() && (phase == group.Steady || phase == group.Fencing):
 		p.release()
+	case p.adoptOrphans():
 	case phase == group.Fencing:
 		p.fencing()
 	case phase == group.Draining:

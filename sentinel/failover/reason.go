@@ -65,7 +65,7 @@ func (r Reason) String() string {
 	case ByHand:
 		return fmt.Sprintf("%s changed its role; waiting in case this is a switchover by hand", r.Node)
 	case OtherOwner:
-		return fmt.Sprintf("only watching, %s belongs to other sentinels; if those are gone for good, send PICKET RELEASE to each node", r.Node)
+		return fmt.Sprintf("only watching, %s belongs to other sentinels; it is taken over once its master and members have not heard from them for a minute, or are sent PICKET RELEASE", r.Node)
 	case Stranger:
 		return fmt.Sprintf("leaving %s alone, its data is from another deployment; if that is wrong, make it a replica of a node of this group", r.Node)
 	case SyncQueued:

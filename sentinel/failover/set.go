@@ -44,6 +44,14 @@ func (p *plan) want() *group.Set {
 	return nil
 }
 
+// keepWritable grants the master's requests while all else is left alone.
+// Without that, the loss of a replica would stop its writes.
+func (p *plan) keepWritable() {
+	if p.rec.Durability.Ordered() && p.masterHere() && p.masterLeads() {
+		p.grantWant()
+	}
+}
+
 // grantWant commits the master's request. Only the master knows what it has
 // acknowledged, so only it may add a member.
 func (p *plan) grantWant() {

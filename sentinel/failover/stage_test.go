@@ -44,6 +44,7 @@ func newStage(t *testing.T, words []string) *stage {
 		} else {
 			info.IsReplica, info.Master, info.LinkUp = true, addr("m"), true
 			s.rec.Replicas = append(s.rec.Replicas, info.Node(addr(name)))
+			s.command("node", []string{"m", "feeds=" + name})
 			if sync {
 				info.Picket.Stance = group.StanceReplica
 			}
@@ -52,6 +53,7 @@ func newStage(t *testing.T, words []string) *stage {
 	}
 	if sync {
 		s.rec.Set.Replicas = slices.Clone(s.rec.Replicas)
+		s.view.Nodes[addr("m")].Info.Picket.Set = s.rec.Set
 	}
 	return s
 }
@@ -102,6 +104,12 @@ func (s *stage) command(verb string, args []string) {
 		s.see(s.rec.Master.Addr.Host, info)
 	case "seed": // the record is new, and the config file names this node
 		s.rec = group.NewRecord("g", addr(args[0]), s.rec.Settings)
+	case "also-seed": // another sentinel's file names this node
+		s.rec.Replicas = []group.Node{{Addr: addr(args[0]), Seed: true}}
+	case "end":
+		s.rec.Ended, s.view.Since = true, s.now
+	case "cluster":
+		s.view.Cluster = group.ClusterID(args[0])
 	case "failover": // failover [force|TARGET]
 		s.ask(strings.Join(args, ""))
 	default:
@@ -156,6 +164,8 @@ func (s *stage) set(info *group.Info, arg string) {
 		promote(info)
 	case "loading":
 		info.Loading = true
+	case "silence":
+		info.Picket.Silence = time.Duration(s.number(value)) * time.Second
 	case "leaving":
 		info.Picket.Leaving = true
 	case "restarted": // as an empty master
@@ -287,8 +297,12 @@ func (s *stage) follow(name string, info *group.Info, to group.Addr) {
 func (s *stage) order(name string, info *group.Info, o *group.Order) {
 	status := info.Picket
 	was := status.Stance
-	status.Version, status.Epoch, status.Want = o.Version, o.Epoch, nil
+	status.Version, status.Epoch, status.Want, status.Cluster, status.Silence = o.Version, o.Epoch, nil, o.Cluster, 0
 	switch {
+	case !o.Enrolled:
+		status.Stance, status.Cluster = group.StanceFree, ""
+	case o.Master.Addr != o.Self && info.Master == o.Master.Addr && o.Phase != group.Fencing:
+		status.Stance = group.StanceReplica
 	case o.Phase == group.Fencing:
 		status.Stance = group.StanceFenced
 		park(info, o.Self)

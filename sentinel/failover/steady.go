@@ -10,13 +10,13 @@ import (
 func (p *plan) steady() {
 	m := p.master
 	switch {
+	case p.rec.Ended:
+		p.windUp()
 	case p.rec.Request != nil:
 		p.requested()
 	case m.Run == "" && p.locate():
 	case p.paused():
-		if p.rec.Durability.Ordered() && p.masterHere() && p.masterLeads() {
-			p.grantWant()
-		}
+		p.keepWritable()
 	case m.info != nil && m.info.Run != m.Run:
 		if p.fresh(m) {
 			p.restarted()
@@ -69,6 +69,9 @@ func (p *plan) masterLeads() bool {
 
 // tend looks after a group whose master is well.
 func (p *plan) tend() {
+	if p.preferFullSeed() {
+		return
+	}
 	if p.masterIsolated() {
 		p.begin(group.Fencing, group.Request{Cause: group.CauseIsolated})
 		return
@@ -153,14 +156,11 @@ func (p *plan) restarted() {
 		p.because(Reason{Kind: Comparing, Node: m.Addr})
 		return
 	}
-	if m.Run != "" {
-		p.begin(group.Steady, req)
+	if m.Run == "" {
+		p.acceptInEpoch(m)
+	} else {
+		p.accept(m, req.Cause)
 	}
-	next := p.seat(m.identity())
-	if !m.info.IsReplica {
-		next.Continue(m.info)
-	}
-	announce(next)
 }
 
 // outranked reports whether a replica has data that the new process
@@ -187,16 +187,12 @@ func (p *plan) outranked() bool {
 func (p *plan) demoted() {
 	m := p.master
 	heir := p.find(m.info.Master)
-	_, related := p.rec.History.Position(m.info)
 	switch {
-	case heir == nil && m.info.LinkUp && related && len(p.replicas) < maxReplicas:
+	case heir == nil && m.info.LinkUp && len(p.replicas) < maxReplicas:
 		next := p.edit()
 		next.Replicas = append(next.Replicas, group.Node{Addr: m.info.Master})
 	case heir != nil && p.seenSince(heir, m.seen.RoleSince) && p.inherits(heir):
-		p.begin(group.Steady, group.Request{Cause: group.CauseByHand})
-		next := p.seat(heir.identity())
-		next.Continue(heir.info)
-		announce(next)
+		p.accept(heir, group.CauseByHand)
 	case !m.parked() && p.within(m.seen.RoleSince, handGrace):
 		p.because(Reason{Kind: ByHand, Node: m.Addr})
 		if heir != nil {
@@ -207,8 +203,10 @@ func (p *plan) demoted() {
 	}
 }
 
-// inherits reports whether n is a master that carries the group's history on.
+// inherits reports whether n is a master that carries the group's history on,
+// or whose data the recorded master has already taken for its own.
 func (p *plan) inherits(n *node) bool {
 	_, related := p.rec.History.Position(n.info)
-	return !n.info.IsReplica && !n.alias && related && !p.rec.Durability.Ordered()
+	taken := p.master.info.LinkUp && p.master.info.ReplID == n.info.ReplID
+	return !n.info.IsReplica && !n.alias && (related || taken) && !p.rec.Durability.Ordered()
 }

@@ -28,6 +28,7 @@ type Node struct {
 	cfg    Config
 	order  *group.Order // the latest, which may be an earlier incarnation's
 	told   bool         // this incarnation has applied order
+	heard  Time         // when its sentinels last sent one, or when the node started
 	stance group.Stance
 	// guarded outlasts a fence: the node has no role yet, so its data means nothing.
 	guarded bool
@@ -43,8 +44,8 @@ type Node struct {
 
 // New returns a node that has just started. stored is the last order that an
 // earlier incarnation saved, or nil.
-func New(cfg Config, stored *group.Order) *Node {
-	n := &Node{cfg: cfg, order: stored, stance: group.StanceFree}
+func New(cfg Config, stored *group.Order, now Time) *Node {
+	n := &Node{cfg: cfg, order: stored, heard: now, stance: group.StanceFree}
 	if cfg.Managed || n.Enrolled() {
 		n.stance, n.guarded = group.StanceGuarded, true
 	}
@@ -92,10 +93,10 @@ func (n *Node) Order() *group.Order { return n.order }
 func (n *Node) Leave() { n.leaving = true }
 
 // Status returns the node's section of INFO.
-func (n *Node) Status() group.Status {
+func (n *Node) Status(now Time) group.Status {
 	s := group.Status{ID: n.cfg.ID, Stance: n.stance, Leaving: n.leaving}
 	if n.Enrolled() {
-		s.Cluster, s.Group = n.order.Cluster, n.order.Group
+		s.Cluster, s.Group, s.Silence = n.order.Cluster, n.order.Group, (now - n.heard).Truncate(time.Second)
 	}
 	if n.told {
 		s.Version, s.Epoch, s.Set = n.order.Version, n.order.Epoch, n.order.Set

@@ -50,16 +50,23 @@ func (n *Node) Apply(o group.Order, at Place, now Time) (Change, error) {
 	if last := n.order; last != nil {
 		sameOwner := last.Cluster == o.Cluster && last.Group == o.Group
 		if !sameOwner && last.Enrolled {
+			if !o.Enrolled && now-n.heard >= group.OrphanAfter {
+				return n.Release(), nil
+			}
 			return Change{}, fmt.Errorf("this node belongs to group %q of sentinel cluster %s", last.Group, last.Cluster)
 		}
-		if sameOwner && (o.Version < last.Version || o.Version == last.Version && n.told) {
+		if sameOwner && o.Version < last.Version {
+			return Change{}, nil
+		}
+		if sameOwner && o.Version == last.Version && n.told {
+			n.heard = now
 			return Change{}, nil
 		}
 	}
 	wasEnrolled := n.Enrolled()
 	oldLink, _ := n.Link()
 	oldLead := n.lead
-	n.order, n.told = &o, true
+	n.order, n.told, n.heard = &o, true, now
 	n.hasLed = n.hasLed || n.stance == group.StanceFree && at.IsMaster
 	n.voidPromises(o)
 
@@ -123,8 +130,8 @@ func (n *Node) release(o group.Order) (c Change) {
 	return c
 }
 
-// Release is an operator's way to take a node from sentinels that are gone for
-// good. The node keeps its place in replication and its data.
+// Release takes a node from sentinels that are gone for good, as an operator or
+// their successors ask. The node keeps its place in replication and its data.
 func (n *Node) Release() Change {
 	c := Change{CloseLinks: n.lead != nil, CloseClients: n.hasLed, Store: true, StoreNow: true}
 	if _, linked := n.Link(); linked {
