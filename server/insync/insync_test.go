@@ -154,7 +154,7 @@ func TestRegrettedRequestIsWithdrawnByANewVersion(t *testing.T) {
 		t.Fatal("the first request could still be committed, so b must be awaited")
 	}
 	b.apply(order("m", 2, "a"))
-	if !b.Open(gate) {
+	if b.pass(ms, "a"); !b.Open(gate) {
 		t.Fatal("the write is still held")
 	}
 }
