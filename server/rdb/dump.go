@@ -1,0 +1,150 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"math"
+	"strconv"
+
+	"github.com/picket-ha/picket/server/keyspace"
+)
+
+// chunkSize is where a Dump starts a new buffer, so that a burst of writes
+// never makes it copy a large one.
+const chunkSize = 256 << 10
+
+// Dump turns a keyspace, as it was at one moment, into the bytes of an RDB file.
+// It belongs to the keyspace's owner, who goes on writing between its steps.
+type Dump struct {
+	snapshot *keyspace.Snapshot
+	// Bytes wait in queue, and then in open[taken:]. Large values are queued by reference.
+	queue  [][]byte
+	queued int
+	open   []byte
+	taken  int
+
+	db     int
+	sum    uint64
+	walked bool // the end marker has been encoded
+	done   bool
+}
+
+// NewDump begins a dump of ks, in constant time. Only one can be under way.
+func NewDump(ks *keyspace.Keyspace, aux Aux) (*Dump, error) {
+	d := &Dump{open: []byte(header), db: -1}
+	var err error
+	if d.snapshot, err = ks.Snapshot(d.save); err != nil {
+		return nil, err
+	}
+	d.field("redis-bits", strconv.Itoa(strconv.IntSize))
+	d.field("ctime", strconv.FormatInt(ks.Now()/1000, 10))
+	if aux.ReplID != "" {
+		d.field(auxStreamDB, strconv.Itoa(aux.StreamDB))
+		d.field(auxReplID, aux.ReplID)
+		d.field(auxReplOffset, strconv.FormatInt(aux.ReplOffset, 10))
+	}
+	for i := range keyspace.Databases {
+		if db := ks.DB(i); db.Len() > 0 {
+			d.use(i)
+			d.open = appendLength(appendLength(append(d.open, opResize), db.Len()), db.Expiring())
+		}
+	}
+	return d, nil
+}
+
+// Step appends about budget more bytes of the file to dst, and reports whether
+// the file is complete. Its work is in proportion to budget, which must be
+// positive, even in the middle of a large value. It may append nothing.
+func (d *Dump) Step(dst []byte, budget int) (_ []byte, done bool) {
+	if d.done {
+		return dst, true
+	}
+	if short := budget - d.Buffered(); short > 0 && !d.walked && d.snapshot.Step(short) {
+		d.open, d.walked = append(d.open, opEnd), true
+	}
+	start := len(dst)
+	dst = d.drain(dst, budget)
+	d.sum = checksum(d.sum, dst[start:])
+	if d.done = d.walked && d.Buffered() == 0; d.done {
+		dst = binary.LittleEndian.AppendUint64(dst, d.sum)
+	}
+	return dst, d.done
+}
+
+// Buffered returns how many bytes await Step. A write to a key that the dump
+// has not reached adds that key, so this grows while Step is not called.
+func (d *Dump) Buffered() int { return d.queued + len(d.open) - d.taken }
+
+// Abort gives up an unfinished dump. Step must not be called afterwards.
+func (d *Dump) Abort() {
+	d.snapshot.Cancel()
+	*d = Dump{snapshot: d.snapshot, done: true}
+}
+
+func (d *Dump) drain(dst []byte, budget int) []byte {
+	for len(d.queue) > 0 {
+		head := d.queue[0]
+		n := min(budget, len(head))
+		dst, budget, d.queued = append(dst, head[:n]...), budget-n, d.queued-n
+		if n < len(head) {
+			d.queue[0] = head[n:]
+			return dst
+		}
+		d.queue[0], d.queue = nil, d.queue[1:]
+	}
+	rest := d.open[d.taken:]
+	n := min(budget, len(rest))
+	dst = append(dst, rest[:n]...)
+	if d.taken += n; len(rest)-n <= n {
+		d.open, d.taken = append(d.open[:0], rest[n:]...), 0
+	}
+	return dst
+}
+
+// seal moves the open buffer to the queue, followed by shared.
+func (d *Dump) seal(shared []byte) {
+	d.queue = append(d.queue, d.open[d.taken:], shared)
+	d.queued += len(d.open) - d.taken + len(shared)
+	d.open, d.taken = nil, 0
+}
+
+// save encodes one key. Keys come in no order of databases, which the format allows.
+func (d *Dump) save(db int, name []byte, it keyspace.Item) {
+	if it.Type != keyspace.String {
+		panic("rdb: no encoding for a " + it.Type.String())
+	}
+	d.use(db)
+	b := d.open
+	if it.ExpireAt != 0 {
+		b = binary.LittleEndian.AppendUint64(append(b, opExpireMillis), uint64(it.ExpireAt))
+	}
+	d.open = appendLength(appendString(append(b, typeString), name), len(it.Value))
+	if it.Shared {
+		d.seal(it.Value)
+	} else if d.open = append(d.open, it.Value...); len(d.open)-d.taken > chunkSize {
+		d.seal(nil)
+	}
+}
+
+func (d *Dump) use(db int) {
+	if db != d.db {
+		d.open, d.db = appendLength(append(d.open, opSelect), db), db
+	}
+}
+
+func (d *Dump) field(name, value string) {
+	d.open = appendString(appendString(append(d.open, opAux), []byte(name)), []byte(value))
+}
+
+func appendString(b, s []byte) []byte { return append(appendLength(b, len(s)), s...) }
+
+func appendLength(b []byte, n int) []byte {
+	switch {
+	case n < 1<<6:
+		return append(b, byte(n))
+	case n < 1<<14:
+		return append(b, length14|byte(n>>8), byte(n))
+	case uint64(n) <= math.MaxUint32:
+		return binary.BigEndian.AppendUint32(append(b, length32), uint32(n))
+	}
+	return binary.BigEndian.AppendUint64(append(b, length64), uint64(n))
+}

@@ -1,0 +1,104 @@
+// Package rdb writes and reads RDB, the snapshot format of Redis and Valkey.
+//
+// It writes version 11, the newest that both load, and reads Redis's versions
+// up to 14 and Valkey's 80. A file is:
+//
+//	"REDIS" and 4 digits, or "VALKEY" and 3 digits
+//	records
+//	0xff
+//	CRC-64/Jones of all the above, 8 bytes; absent before version 5, 0 if not computed
+//
+// A record starts with one byte:
+//
+//	0xfa string string   an auxiliary field: name and value
+//	0xfe length          the database of the keys that follow
+//	0xfb length length   a hint: its numbers of keys and of expiry times
+//	0xf4 length x3       the same hint for a cluster slot
+//	0xfc 8 bytes         the next key's expiry, in Unix milliseconds
+//	0xfd 4 bytes         the same in seconds
+//	0xf8 length          the next key's idle time
+//	0xf9 1 byte          the next key's access frequency
+//	0x00 string string   a key and its string value
+//
+// Other bytes start keys of other types, functions or module data. The reader
+// refuses those by name, since skipping them would lose data in silence.
+//
+// The top two bits of a length's first byte give its form: 00, the other six
+// bits; 01, those and one more byte; 10, the 4 (after 0x80) or 8 (after 0x81)
+// bytes that follow. Lengths are big-endian, and all other numbers little-endian.
+//
+// A string is a length and that many bytes, unless the top two bits are 11.
+// Then 0xc0, 0xc1 and 0xc2 precede a signed integer of 1, 2 or 4 bytes that
+// stands for its decimal digits, and 0xc3 precedes a compressed length, a plain
+// length and LZF data.
+package rdb
+
+import "hash/crc64"
+
+const (
+	header = "REDIS0011"
+
+	newestRedis      = 14
+	valkeyVersion    = 80
+	firstChecksummed = 5
+)
+
+const (
+	typeString = 0x00
+
+	opSlotInfo      = 0xf4
+	opFunction      = 0xf5
+	opEarlyFunction = 0xf6
+	opModuleAux     = 0xf7
+	opIdle          = 0xf8
+	opFrequency     = 0xf9
+	opAux           = 0xfa
+	opResize        = 0xfb
+	opExpireMillis  = 0xfc
+	opExpireSeconds = 0xfd
+	opSelect        = 0xfe
+	opEnd           = 0xff
+)
+
+const (
+	length14 = 0x40
+	length32 = 0x80
+	length64 = 0x81
+
+	stringInt8  = 0xc0
+	stringInt16 = 0xc1
+	stringInt32 = 0xc2
+	stringLZF   = 0xc3
+)
+
+// typeNames names the types of key that are refused. Most have several encodings.
+var typeNames = map[byte]string{
+	1: "list", 10: "list", 14: "list", 18: "list",
+	2: "set", 11: "set", 20: "set",
+	3: "sorted set", 5: "sorted set", 12: "sorted set", 17: "sorted set",
+	4: "hash", 9: "hash", 13: "hash", 16: "hash", 22: "hash", 23: "hash", 24: "hash", 25: "hash",
+	6: "module value", 7: "module value",
+	15: "stream", 19: "stream", 21: "stream", 26: "stream", 27: "stream",
+}
+
+// Aux is what a snapshot's auxiliary fields say of its place in replication.
+type Aux struct {
+	// ReplID names the history that the data belongs to. If it is empty, the
+	// other fields mean nothing.
+	ReplID string
+	// ReplOffset is how much of that history's stream the data includes.
+	ReplOffset int64
+	// StreamDB is the database that the stream has selected at that offset.
+	StreamDB int
+}
+
+const (
+	auxReplID     = "repl-id"
+	auxReplOffset = "repl-offset"
+	auxStreamDB   = "repl-stream-db"
+)
+
+var jones = crc64.MakeTable(0x95ac9329ac4bc9b5)
+
+// checksum extends sum over p. RDB does without the inversions of package crc64.
+func checksum(sum uint64, p []byte) uint64 { return ^crc64.Update(^sum, jones, p) }

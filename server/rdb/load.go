@@ -1,0 +1,170 @@
+package rdb
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/picket-ha/picket/server/keyspace"
+)
+
+// ErrUnsupported marks a file that may be sound, but holds something that
+// cannot be kept. Reading it again will not help.
+var ErrUnsupported = errors.New("picket cannot load")
+
+const (
+	readBuffer = 256 << 10
+	// A value of at least handOver bytes is given to the keyspace, not copied.
+	handOver = 1 << 20
+)
+
+// Load reads an RDB file into a new keyspace. It keeps keys whose time has
+// passed, as a replica must. If r is a *bufio.Reader, Load takes nothing from it
+// beyond the file's last byte. Memory grows only as bytes arrive, whatever
+// lengths the file declares.
+func Load(r io.Reader) (*keyspace.Keyspace, Aux, error) {
+	src, ok := r.(*bufio.Reader)
+	if !ok {
+		src = bufio.NewReaderSize(r, readBuffer)
+	}
+	l := &loader{decoder: decoder{src: src}, keys: keyspace.New()}
+	l.db = l.keys.DB(0)
+	l.keys.SetNow(time.Now().UnixMilli())
+	l.keys.Expiry = keyspace.KeepExpired
+	version := l.header()
+	for l.err == nil {
+		op := l.byte()
+		if op == opEnd {
+			l.trailer(version)
+			break
+		}
+		l.record(op)
+	}
+	if l.err != nil {
+		return nil, Aux{}, l.err
+	}
+	l.keys.Expiry = keyspace.DeleteExpired
+	return l.keys, l.aux, nil
+}
+
+type loader struct {
+	decoder
+	keys        *keyspace.Keyspace
+	db          *keyspace.DB
+	aux         Aux
+	expireAt    int64 // of the next key
+	name, value []byte
+}
+
+func (l *loader) refuse(format string, args ...any) {
+	l.failf("%w %s", ErrUnsupported, fmt.Sprintf(format, args...))
+}
+
+func (l *loader) header() (version uint64) {
+	text := string(l.fixed(len(header)))
+	digits, redis := strings.CutPrefix(text, "REDIS")
+	valkey := false
+	if !redis {
+		digits, valkey = strings.CutPrefix(text, "VALKEY")
+	}
+	version, err := strconv.ParseUint(digits, 10, 16)
+	switch {
+	case !redis && !valkey || err != nil || version == 0:
+		l.failf("%q is not the start of an RDB file", text)
+	case redis && version > newestRedis || valkey && version != valkeyVersion:
+		l.refuse("the format %s: it reads up to REDIS%04d and VALKEY%03d", text, newestRedis, valkeyVersion)
+	}
+	return version
+}
+
+func (l *loader) trailer(version uint64) {
+	l.commit()
+	if version < firstChecksummed {
+		return
+	}
+	computed := l.sum
+	if stored := binary.LittleEndian.Uint64(l.fixed(8)); stored != 0 && stored != computed {
+		l.failf("the checksum is %016x, but the data gives %016x", stored, computed)
+	}
+	l.commit()
+}
+
+func (l *loader) record(op byte) {
+	switch op {
+	case typeString:
+		l.stringKey()
+	case opExpireMillis:
+		// 0 would mean no expiry, and any time so early has passed alike.
+		l.expireAt = max(int64(binary.LittleEndian.Uint64(l.fixed(8))), 1)
+	case opExpireSeconds:
+		l.expireAt = max(int64(int32(binary.LittleEndian.Uint32(l.fixed(4))))*1000, 1)
+	case opSelect:
+		if n := l.length(); n < keyspace.Databases {
+			l.db = l.keys.DB(n)
+		} else {
+			l.refuse("database %d: it has %d databases", n, keyspace.Databases)
+		}
+	case opAux:
+		l.auxField()
+	case opSlotInfo:
+		_, _, _ = l.length(), l.length(), l.length()
+	case opResize:
+		_, _ = l.length(), l.length()
+	case opIdle:
+		l.length()
+	case opFrequency:
+		l.byte()
+	case opFunction, opEarlyFunction:
+		l.refuse("a function library")
+	case opModuleAux:
+		l.refuse("a module's data")
+	default:
+		if kind, known := typeNames[op]; known {
+			l.refuse("the %s at key %.100q of database %d", kind, l.string(nil), l.db.Index())
+		} else {
+			l.refuse("a record of the unknown type %d", op)
+		}
+	}
+}
+
+func (l *loader) stringKey() {
+	l.name = l.string(l.name)
+	l.value = l.string(l.value)
+	if l.err != nil {
+		return
+	}
+	it := keyspace.Item{Type: keyspace.String, Value: l.value, ExpireAt: l.expireAt}
+	if len(l.value) >= handOver {
+		it.Shared, l.value = true, nil
+	}
+	if l.db.Set(keyspace.NewKey(l.name), it) {
+		l.failf("the key %.100q appears twice in database %d", l.name, l.db.Index())
+	}
+	l.expireAt = 0
+}
+
+// auxField keeps the fields of Aux. The format has readers ignore all others.
+func (l *loader) auxField() {
+	l.name = l.string(l.name)
+	l.value = l.string(l.value)
+	valid := true
+	switch string(l.name) {
+	case auxReplID:
+		l.aux.ReplID = string(l.value)
+	case auxReplOffset:
+		n, err := strconv.ParseInt(string(l.value), 10, 64)
+		l.aux.ReplOffset, valid = n, err == nil
+	case auxStreamDB:
+		// -1 says that the stream will select a database before its next write.
+		n, err := strconv.Atoi(string(l.value))
+		l.aux.StreamDB, valid = max(n, 0), err == nil && n >= -1 && n < keyspace.Databases
+	}
+	if !valid {
+		l.failf("%s is %.40q", l.name, l.value)
+	}
+}
