@@ -62,11 +62,14 @@ func Write[T any](path string, format int, state T) error {
 	if err != nil {
 		return fmt.Errorf("encode %s: %w", path, err)
 	}
-	data := fmt.Appendf(nil, "{\"format\":%d,\"state\":%s}\n", format, raw)
+	return Replace(path, fmt.Appendf(nil, "{\"format\":%d,\"state\":%s}\n", format, raw), 0o600)
+}
 
+// Replace is [Write] for a file of any content and permissions.
+func Replace(path string, data []byte, mode fs.FileMode) error {
 	// A fixed name means that crashes leave at most one file behind.
 	temp := path + ".tmp"
-	if err := writeNew(temp, data); err != nil {
+	if err := writeNew(temp, data, mode); err != nil {
 		return err
 	}
 	if err := os.Rename(temp, path); err != nil {
@@ -77,7 +80,7 @@ func Write[T any](path string, format int, state T) error {
 
 // writeNew never writes through what is already at path: in a shared directory
 // that could be a link, or a file that others can read.
-func writeNew(path string, data []byte) error {
+func writeNew(path string, data []byte, mode fs.FileMode) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -86,7 +89,7 @@ func writeNew(path string, data []byte) error {
 		return err
 	}
 	if _, err = f.Write(data); err == nil {
-		err = f.Sync()
+		err = errors.Join(f.Chmod(mode), f.Sync())
 	}
 	if err = errors.Join(err, f.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
