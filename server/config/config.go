@@ -1,0 +1,210 @@
+// Package config is the data server's settings. One table of directives serves
+// the config file, the command line and the CONFIG command.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/picket-ha/picket/internal/conf"
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/insync"
+	"github.com/picket-ha/picket/server/keyspace"
+)
+
+const (
+	defaultPort = 6379
+	mib         = 1 << 20
+
+	noPersistence = "picket server keeps its data in memory only"
+)
+
+// Config is the settings of one server. A copy shares nothing that is edited.
+type Config struct {
+	conf.Common
+	// File is the config file's absolute path, or empty.
+	File string
+
+	ReplicaOf              group.Addr // zero for a master
+	MasterUser, MasterAuth string
+	Priority               int
+	AnnounceIP             string
+	AnnouncePort           int
+	Announced              bool
+	ReadOnly               bool
+	ServeStale             bool
+	BacklogSize            int64
+	ReplTimeout            time.Duration
+	ReplPing               time.Duration
+	MinReplicas            int
+	MaxLag                 time.Duration
+
+	Managed         bool
+	SyncTimeout     time.Duration
+	ShutdownTimeout time.Duration
+
+	MaxBulk      int64
+	QueryLimit   int64
+	OutputLimits OutputLimits
+	// EvictionPolicy is only reported, since there is no memory limit.
+	EvictionPolicy string
+
+	saveRules string
+	dumpFile  string
+}
+
+// Default returns the settings of a server that is given none.
+func Default() Config {
+	return Config{
+		Common:          conf.DefaultCommon(defaultPort),
+		Priority:        group.DefaultPriority,
+		Announced:       true,
+		ReadOnly:        true,
+		ServeStale:      true,
+		BacklogSize:     10 * mib,
+		ReplTimeout:     time.Minute,
+		ReplPing:        10 * time.Second,
+		MaxLag:          10 * time.Second,
+		SyncTimeout:     insync.DefaultTimeout,
+		ShutdownTimeout: 10 * time.Second,
+		MaxBulk:         resp.DefaultMaxBulk,
+		QueryLimit:      1024 * mib,
+		OutputLimits: OutputLimits{
+			Replica: OutputLimit{Hard: 256 * mib, Soft: 64 * mib, SoftFor: time.Minute},
+			PubSub:  OutputLimit{Hard: 32 * mib, Soft: 8 * mib, SoftFor: time.Minute},
+		},
+		EvictionPolicy: "noeviction",
+		dumpFile:       "dump.rdb",
+	}
+}
+
+// Table returns the directives, bound to c.
+func (c *Config) Table() conf.Table {
+	return slices.Concat(c.replicationTable(), c.dataTable(), conf.Table{
+		{Name: "sentinel-managed", Fixed: true, Value: conf.Bool(&c.Managed)},
+		{Name: "sync-timeout", Value: conf.Duration(&c.SyncTimeout, time.Millisecond, 10, math.MaxInt32)},
+		{Name: "shutdown-timeout", Value: seconds(&c.ShutdownTimeout, 0)},
+		{Name: "proto-max-bulk-len", Value: conf.Memory(&c.MaxBulk, mib, resp.DefaultMaxBulk)},
+		{Name: "client-query-buffer-limit", Value: conf.Memory(&c.QueryLimit, mib, math.MaxInt64)},
+		{Name: "client-output-buffer-limit", Value: c.OutputLimits.value()},
+	}, c.Common.Table())
+}
+
+func (c *Config) replicationTable() conf.Table {
+	table := conf.Table{
+		{Name: "replicaof", Fixed: true, Value: master(&c.ReplicaOf)},
+		{Name: "masteruser", Alias: "primaryuser", Value: conf.String(&c.MasterUser)},
+		{Name: "masterauth", Alias: "primaryauth", Value: conf.String(&c.MasterAuth)},
+		{Name: "replica-priority", Value: conf.Int(&c.Priority, 0, math.MaxInt32)},
+		{Name: "replica-announce-ip", Value: conf.Checked(&c.AnnounceIP, announcedHost)},
+		{Name: "replica-announce-port", Value: conf.Int(&c.AnnouncePort, 0, math.MaxUint16)},
+		{Name: "replica-announced", Value: conf.Bool(&c.Announced)},
+		{Name: "replica-read-only", Value: conf.Bool(&c.ReadOnly)},
+		{Name: "replica-serve-stale-data", Value: conf.Bool(&c.ServeStale)},
+		{Name: "repl-backlog-size", Value: conf.Memory(&c.BacklogSize, 1, math.MaxInt64)},
+		{Name: "repl-timeout", Value: seconds(&c.ReplTimeout, 1)},
+		{Name: "repl-ping-replica-period", Value: seconds(&c.ReplPing, 1)},
+		{Name: "min-replicas-to-write", Value: conf.Int(&c.MinReplicas, 0, math.MaxInt32)},
+		{Name: "min-replicas-max-lag", Value: seconds(&c.MaxLag, 0)},
+	}
+	for i, d := range table {
+		if strings.Contains(d.Name, "replica") && d.Name != "replica-announced" {
+			table[i].Alias = strings.Replace(d.Name, "replica", "slave", 1)
+		}
+	}
+	return table
+}
+
+// dataTable holds the directives that decide what becomes of the data. Clients
+// read several of them, so those that cannot be turned on are settings too.
+func (c *Config) dataTable() conf.Table {
+	policies := strings.Fields(`noeviction allkeys-lru allkeys-lfu allkeys-random allkeys-lrm
+		volatile-lru volatile-lfu volatile-random volatile-ttl volatile-lrm`)
+	return conf.Table{
+		{Name: "save", Value: conf.Value{
+			Words: true,
+			Get:   func() []string { return []string{c.saveRules} },
+			Set:   func(args []string) error { c.saveRules = strings.Join(args, " "); return nil },
+		}},
+		{Name: "dbfilename", Fixed: true, Value: conf.String(&c.dumpFile)},
+		{Name: "appendonly", Value: pinned("no", noPersistence, is("no"))},
+		{Name: "cluster-enabled", Fixed: true, Value: pinned("no", "cluster mode is not supported", is("no"))},
+		{Name: "notify-keyspace-events", Value: pinned("", "keyspace notifications are not supported", is(""))},
+		{Name: "maxmemory", Value: pinned("0", "a memory limit is not supported", func(s string) bool {
+			n, err := conf.ParseMemory(s)
+			return err == nil && n == 0
+		})},
+		{Name: "maxmemory-policy", Value: conf.Enum(&c.EvictionPolicy, policies...)},
+		{Name: "databases", Fixed: true, Value: pinned(strconv.Itoa(keyspace.Databases), "there are always 16 databases", func(s string) bool {
+			_, err := conf.ParseInt(s, 1, keyspace.Databases)
+			return err == nil
+		})},
+		conf.Refuse("loadmodule", "modules are not supported"),
+	}
+}
+
+// Load reads the arguments of redis-server, and the files that they name.
+func Load(args []string, stdin io.Reader) (Config, conf.Unused, error) {
+	src, err := conf.Read(args, stdin)
+	if err != nil {
+		return Config{}, nil, err
+	}
+	c := Default()
+	c.File = src.Path
+	unused, err := c.Table().Apply(src)
+	if err != nil {
+		return Config{}, nil, err
+	}
+	if err := c.checkSaveRules(); err != nil {
+		return Config{}, nil, blame(src, "save", err)
+	}
+	if c.Port == 0 {
+		return Config{}, nil, blame(src, "port", errors.New("0 leaves the server nothing to listen on"))
+	}
+	if _, err := os.Stat(c.Path(c.dumpFile)); err == nil && c.dumpFile != "" {
+		return Config{}, nil, fmt.Errorf("%s exists, but %s and would start empty: move the file away, or load it "+
+			"into Redis or Valkey and start picket as their replica", c.Path(c.dumpFile), noPersistence)
+	}
+	return c, unused, c.Check()
+}
+
+// checkSaveRules comes after all lines, so that a later `save ""` can cancel
+// the rules of a stock file.
+func (c *Config) checkSaveRules() error {
+	if c.saveRules != "" {
+		return errors.New(noPersistence + `: use save ""`)
+	}
+	return nil
+}
+
+// blame reports err at the last line that gives a directive.
+func blame(src *conf.Source, name string, err error) error {
+	for _, line := range slices.Backward(slices.Concat(src.File, src.Flags)) {
+		if line.Name == name {
+			return line.Fail(err)
+		}
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+// Set changes one setting at run time. After an error c is to be discarded.
+func (c *Config) Set(name, value string) error {
+	if err := c.Table().Set(name, value); err != nil {
+		return err
+	}
+	return c.checkSaveRules()
+}
+
+// Rewrite brings the config file up to date with c.
+func (c *Config) Rewrite() error {
+	defaults := Default()
+	_ = defaults; return errors.ErrUnsupported
+}

@@ -1,0 +1,216 @@
+package engine
+
+import (
+	"errors"
+	"io"
+	"net/netip"
+	"time"
+
+	"github.com/picket-ha/picket/internal/pubsub"
+	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/internal/session"
+)
+
+// Client is one connection: an application's, a replica's, or the link to this
+// node's master.
+type Client struct {
+	e       *Engine
+	conn    Conn
+	session session.Session
+	out     *resp.Writer // the session's
+	remote  netip.Addr
+	lists   listMark
+
+	input
+	output
+
+	db         int
+	subscribed bool
+	noEvict    bool
+	replies    replyMode
+	multi      transaction
+	// wrote is where the client's last write ends in the stream.
+	wrote int64
+	stall stall
+
+	isMaster bool
+	replica  *replica // set by the first step of a replica's handshake
+
+	// closing clients run no more commands, and close once their replies are sent.
+	closing, closed bool
+}
+
+// Accept returns the client for a new connection. If it turns the connection
+// away, it says why, closes it and returns nil.
+func (e *Engine) Accept(conn Conn) *Client {
+	var refusal resp.Writer
+	switch remote, _ := conn.Addrs(); {
+	case len(e.clients) >= e.cfg.MaxClients:
+		refusal.Error(session.MaxClientsError)
+	case session.Stranger(e.cfg.ProtectedMode, e.auth, remote.Addr()):
+		refusal.Error(session.ProtectedError)
+	default:
+		e.stats.connections++
+		return e.open(conn)
+	}
+	e.stats.rejected++
+	_, _ = conn.Write(refusal.Buf) // a courtesy
+	conn.Close()
+	return nil
+}
+
+func (e *Engine) open(conn Conn) *Client {
+	if e.cfg.TCPKeepAlive > 0 {
+		if err := conn.SetKeepAlive(e.cfg.TCPKeepAlive); err != nil {
+			e.log.Debug().Err(err).Msg("cannot set tcp-keepalive")
+		}
+	}
+	e.lastID++
+	remote, local := conn.Addrs()
+	c := &Client{e: e, conn: conn, remote: remote.Addr()}
+	c.session = session.New(e.lastID, remote.String(), local.String(), e.auth, time.Now())
+	c.out = &c.session.Out
+	e.clients[c] = struct{}{}
+	return c
+}
+
+// Ended is the transport saying that nothing more will arrive. A client that
+// has only closed its sending side still gets its replies.
+func (c *Client) Ended(err error) {
+	switch {
+	case !errors.Is(err, io.EOF) || c.isMaster || c.isReplica():
+		c.close()
+	case c.stall.reason == forTurn || c.stall.reason == forRoom:
+		c.ended = true
+	default:
+		c.finish()
+	}
+}
+
+// finish closes the client once its replies are sent.
+func (c *Client) finish() {
+	c.closing, c.stall = true, stall{}
+	c.e.unsent.add(c)
+}
+
+// close closes the connection at once. Held replies are never sent.
+func (c *Client) close() {
+	if c.closed {
+		return
+	}
+	if ready := c.ready(); len(ready) > 0 && !c.congested {
+		_, _ = c.conn.Write(ready) // one try
+	}
+	c.closing, c.closed, c.stall = true, true, stall{}
+	c.conn.Close()
+	e := c.e
+	delete(e.clients, c)
+	e.hub.Drop(c)
+	e.unwatch(c)
+	if c.replica != nil {
+		e.replicaClosed(c)
+	}
+	if c.isMaster {
+		e.masterClosed(c)
+	}
+}
+
+// evict closes a client that has broken a limit.
+func (c *Client) evict(why string) {
+	c.e.log.Warn().Str("client", c.session.Addr).Str("type", string(c.kind())).Msg("closing a connection: " + why)
+	c.close()
+}
+
+// Kill implements [session.Client].
+func (c *Client) Kill() {
+	if c == c.e.running {
+		c.finish()
+	} else {
+		c.close()
+	}
+}
+
+// Session implements [session.Client].
+func (c *Client) Session() *session.Session { return &c.session }
+
+func (c *Client) kind() session.Type {
+	switch {
+	case c.isMaster:
+		return session.Master
+	case c.isReplica():
+		return session.Replica
+	case c.subscribed:
+		return session.PubSub
+	}
+	return session.Normal
+}
+
+// Details implements [session.Client].
+func (c *Client) Details() session.Details {
+	d := session.Details{
+		Type: c.kind(), FD: c.conn.FD(), DB: c.db,
+		InMulti: c.multi.open, Queued: len(c.multi.queue), Watched: len(c.multi.watched),
+		Input: len(c.pending()), Output: int(c.backlog()),
+	}
+	d.Channels, d.Patterns = c.e.hub.Subscriptions(c)
+	for i, set := range []bool{c.multi.open, c.blocked(), c.multi.stale, c.closing, c.noEvict} {
+		if set {
+			d.Flags += "xbdce"[i : i+1]
+		}
+	}
+	return d
+}
+
+// Output implements [pubsub.Subscriber].
+func (c *Client) Output() *resp.Writer { return c.out }
+
+// Deliver implements [pubsub.Subscriber]. A message for the running client
+// follows its reply, which it could otherwise split.
+func (c *Client) Deliver(m pubsub.Message) {
+	switch {
+	case c.closing || c.overflowed:
+	case c == c.e.running:
+		c.deferred.RESP3 = c.out.RESP3
+		m.Write(&c.deferred)
+	default:
+		m.Write(c.out)
+		c.queued()
+	}
+}
+
+// listMark records which of the engine's lists a client is on.
+type listMark uint8
+
+const (
+	inUnsent listMark = 1 << iota
+	inHolding
+	inStalled
+)
+
+// clientList holds each client at most once, and reuses its memory.
+type clientList struct {
+	mark         listMark
+	items, spare []*Client
+}
+
+func (l *clientList) add(c *Client) {
+	if c.lists&l.mark == 0 {
+		c.lists |= l.mark
+		l.items = append(l.items, c)
+	}
+}
+
+// sift visits the open clients, and keeps those for which visit reports true.
+// visit may add clients, which wait for the next call.
+func (l *clientList) sift(visit func(*Client) (keep bool)) {
+	items := l.items
+	l.items = l.spare[:0]
+	for _, c := range items {
+		c.lists &^= l.mark
+		if !c.closed && visit(c) {
+			l.add(c)
+		}
+	}
+	clear(items)
+	l.spare = items
+}

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/internal/pubsub"
+	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/keyspace"
+)
+
+func ping(c *Client, args [][]byte) { pubsub.Ping(c.out, args, c.subscribed) }
+
+func selectDB(c *Client, args [][]byte) {
+	switch db, ok := resp.ParseInt(args[1]); {
+	case !ok:
+		c.out.Error(command.NotAnInteger)
+	case db < 0 || db >= keyspace.Databases:
+		c.out.Error("ERR DB index is out of range")
+	default:
+		c.db = int(db)
+		c.out.OK()
+	}
+}
+
+func reset(c *Client, _ [][]byte) {
+	if c.isMaster || c.replica != nil {
+		c.out.Error("ERR can only reset normal client connections")
+		return
+	}
+	c.e.endTransaction(c)
+	c.e.hub.Drop(c)
+	c.session.Reset(c.e.auth)
+	c.db, c.subscribed, c.noEvict, c.replies = 0, false, false, replyOn
+	c.out.Status("RESET")
+}
+
+// publish also reaches the subscribers on replicas, unless the stream must
+// stand still.
+func publish(c *Client, args [][]byte) {
+	e := c.e
+	if e.streams() {
+		e.appendCommand(args)
+	}
+	c.out.Int(int64(e.hub.Publish(args[1], args[2])))
+}
+
+func serverTime(c *Client, _ [][]byte) {
+	c.out.Array(2)
+	c.out.BulkInt(c.e.now.Unix())
+	c.out.BulkInt(int64(c.e.now.Nanosecond()) / int64(time.Microsecond))
+}
+
+func clientReply(c *Client, args [][]byte) {
+	switch {
+	case command.Is(args[2], "on"):
+		c.replies = replyOn
+	case command.Is(args[2], "off"):
+		c.replies = replyOff
+	case !command.Is(args[2], "skip"):
+		c.out.Error(command.SyntaxError)
+		return
+	case c.replies != replyOff:
+		c.replies = skipNext
+	}
+	c.out.OK()
+}
+
+func clientNoEvict(c *Client, args [][]byte) {
+	on := command.Is(args[2], "on")
+	if !on && !command.Is(args[2], "off") {
+		c.out.Error(command.SyntaxError)
+		return
+	}
+	c.noEvict = on
+	c.out.OK()
+}

@@ -1,0 +1,199 @@
+package engine
+
+import (
+	"strings"
+
+	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/pubsub"
+	"github.com/picket-ha/picket/internal/session"
+	"github.com/picket-ha/picket/server/insync"
+)
+
+// touchesData marks the commands that are admitted and gated.
+const touchesData = command.Write | command.ReadOnly
+
+const guardedError = "MASTERDOWN This node has started, and waits for the sentinels to give it its role."
+
+// replyMode is what CLIENT REPLY has set.
+type replyMode uint8
+
+const (
+	replyOn replyMode = iota
+	replyOff
+	skipNext // set by the running command
+	skipThis
+)
+
+// serve runs or refuses one request. It reports false, having stalled the
+// client, if the request has to wait.
+func (e *Engine) serve(c *Client, r *request) bool {
+	if c.isMaster {
+		e.applyFromMaster(c, r)
+		return true
+	}
+	if len(r.args) == 0 {
+		return true
+	}
+	flags := e.flagsOf(c, r)
+	if e.mustWait(c, r, flags) {
+		return false
+	}
+	from, wasReplica := len(c.out.Buf), c.isReplica()
+	e.running, e.writes.changed = c, false
+	ran := e.dispatch(c, r, flags)
+	e.running = nil
+	if c.closed {
+		return true
+	}
+	if wasReplica || c.replies != replyOn {
+		c.mute(from)
+	}
+	if e.writes.changed {
+		c.wrote = e.stream.End()
+		c.hold(from, e.wrote())
+	} else if ran && flags&touchesData != 0 {
+		c.hold(from, e.node.Read(e.uptime))
+	}
+	if len(c.deferred.Buf) > 0 {
+		c.out.Buf, c.deferred.Buf = append(c.out.Buf, c.deferred.Buf...), nil
+	}
+	if !wasReplica {
+		c.queued()
+	}
+	return true
+}
+
+// mute drops the reply that starts at from.
+func (c *Client) mute(from int) {
+	c.out.Buf = c.out.Buf[:from]
+	switch c.replies {
+	case skipNext:
+		c.replies = skipThis
+	case skipThis:
+		c.replies = replyOn
+	}
+}
+
+// flagsOf returns the flags that decide whether r may run. EXEC has those of
+// the commands that it would run.
+func (e *Engine) flagsOf(c *Client, r *request) command.Flags {
+	switch {
+	case r.spec == nil:
+		return 0
+	case r.spec == e.exec && c.multi.open:
+		return c.multi.flags(r.spec.Flags)
+	}
+	return r.spec.Flags
+}
+
+// mustWait stalls a client whose request cannot run yet.
+func (e *Engine) mustWait(c *Client, r *request, flags command.Flags) bool {
+	if !c.hasRoom() {
+		c.stallFor(stall{reason: forRoom})
+		return true
+	}
+	now := e.admission()
+	if now == (admission{}) || c.isReplica() || !c.session.Admitted(e.auth) {
+		return false
+	}
+	fenced := now.node == insync.Wait && flags&touchesData != 0
+	paused := now.pause == pauseAll || (now.pause == pauseWrites && flags&(command.Write|command.MayReplicate) != 0 && !isHello(r))
+	if fenced || paused {
+		c.stallFor(stall{reason: forAdmission, under: now})
+	}
+	return fenced || paused
+}
+
+// isHello reports whether r is a sentinel's hello, which sentinels need in
+// order to find each other, and whose delay would make the node look down.
+func isHello(r *request) bool {
+	return r.spec.Name == "publish" && string(r.args[1]) == group.HelloChannel
+}
+
+// dispatch refuses, queues or runs r, and reports whether it ran.
+func (e *Engine) dispatch(c *Client, r *request, flags command.Flags) bool {
+	if r.spec == nil {
+		e.reject(c, r, r.err.Error())
+		return false
+	}
+	c.session.LastCommand = r.spec.FullName
+	if problem := e.refusal(c, r.spec, flags); problem != "" {
+		e.reject(c, r, problem)
+		return false
+	}
+	if c.multi.open && flags&command.Immediate == 0 {
+		c.multi.add(r)
+		c.out.Status("QUEUED")
+		return false
+	}
+	e.call(c, r)
+	return true
+}
+
+func (e *Engine) call(c *Client, r *request) {
+	from := len(c.out.Buf)
+	e.request = r
+	r.spec.Handler(c, r.args)
+	e.stats.commands++
+	if len(c.out.Buf) > from && c.out.Buf[from] == '-' {
+		e.failed(c, r, from)
+	}
+}
+
+// failed notes the error reply that starts at from.
+func (e *Engine) failed(c *Client, r *request, from int) {
+	e.stats.errors++
+	if c.isMaster {
+		e.upstream.noteFailure(r, c.out.Buf[from+1:])
+	}
+}
+
+func (e *Engine) reject(c *Client, r *request, problem string) {
+	from := len(c.out.Buf)
+	if r.spec == e.exec && c.multi.open {
+		e.endTransaction(c)
+		problem = "EXECABORT Transaction discarded because of: " + strings.TrimPrefix(problem, "ERR ")
+	}
+	c.multi.rejected = c.multi.open
+	c.out.Error(problem)
+	e.failed(c, r, from)
+}
+
+// refusal returns the error for a command that may not run, or "".
+func (e *Engine) refusal(c *Client, s *spec, flags command.Flags) string {
+	switch {
+	case c.isMaster:
+		if flags&command.Admin != 0 && s.Name != "replconf" {
+			return "ERR a master may not send this command"
+		}
+		return ""
+	case flags&command.NoAuth == 0 && !c.session.Admitted(e.auth):
+		return session.NoAuthError
+	case c.multi.open && flags&command.NoMulti != 0:
+		return "ERR Command not allowed inside a transaction"
+	case c.subscribed && !c.out.RESP3 && flags&command.Subscribed == 0:
+		return pubsub.NotAllowed(s.FullName)
+	case c.isReplica() && flags&(touchesData|command.PubSub) != 0:
+		return "ERR Replica can't interact with the keyspace"
+	}
+	return e.roleRefusal(flags)
+}
+
+// roleRefusal is the part of refusal that depends on the node's role.
+func (e *Engine) roleRefusal(flags command.Flags) string {
+	writes := flags&command.Write != 0
+	switch {
+	case flags&touchesData != 0 && e.node.Guarded():
+		return guardedError
+	case e.isMaster():
+		if writes && e.lacksReplicas() {
+			return "NOREPLICAS Not enough good replicas to write."
+		}
+	case writes && (e.cfg.ReadOnly || e.node.Enrolled()):
+		return "READONLY You can't write against a read only replica."
+	case flags&command.Stale == 0 && !e.cfg.ServeStale && !e.upstream.up():
+		return "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'."
+	}
+	return ""
+}

@@ -1,0 +1,202 @@
+// Package engine runs the data server's commands. It takes bytes and gives
+// bytes, and knows no sockets.
+//
+// One goroutine owns an [Engine] and all that it holds. It works in turns. In
+// each, the transport hands every ready connection's bytes to its [Client],
+// which runs the commands in them at once. [Engine.EndTurn] then does the timed
+// work, feeds each replica with one write, and sends the replies that may go.
+//
+// A reply that reveals the keyspace waits behind a gate until the in-sync set
+// has what it reveals. Package insync decides all of that; this one only asks.
+package engine
+
+import (
+	"cmp"
+	"iter"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/logging"
+	"github.com/picket-ha/picket/internal/pubsub"
+	"github.com/picket-ha/picket/internal/session"
+	"github.com/picket-ha/picket/internal/version"
+	"github.com/picket-ha/picket/server/commands"
+	"github.com/picket-ha/picket/server/config"
+	"github.com/picket-ha/picket/server/insync"
+	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/nodefile"
+	"github.com/picket-ha/picket/server/replication"
+	"github.com/picket-ha/picket/server/stream"
+)
+
+// Conn is the transport's side of a connection. No method blocks.
+type Conn interface {
+	// Write takes as much of p as it can. If that is not all, the transport
+	// calls [Client.Writable] once there is room.
+	Write(p []byte) (int, error)
+	// SetReading stops or resumes the calls of [Client.Received].
+	SetReading(on bool)
+	SetKeepAlive(idle time.Duration) error
+	Addrs() (remote, local netip.AddrPort)
+	FD() int
+	Close()
+}
+
+// Transport is what an engine needs of the loop that drives it.
+type Transport interface {
+	// Post has the owning goroutine call f, and then end a turn. Any goroutine
+	// may post.
+	Post(f func())
+	// Adopt takes over the connection to a master, and passes it to open.
+	Adopt(conn *net.TCPConn, open func(Conn) *Client) error
+	// Uptime reads a monotonic clock that is positive and runs through suspend.
+	Uptime() time.Duration
+}
+
+// Engine is the state of one data server.
+type Engine struct {
+	cfg       config.Config
+	log       *logging.Log
+	transport Transport
+	auth      session.Authenticator
+	runID     group.RunID
+	started   time.Time
+	stats     stats
+
+	// now and uptime are read anew for each batch of commands.
+	now    time.Time
+	uptime insync.Time
+	turn   uint64
+	// again asks for another turn without waiting.
+	again    bool
+	nextCron time.Time
+
+	table *command.Table[handler]
+	exec  *spec
+	batch batch
+	// running is the client whose command runs, and request that command.
+	running *Client
+	request *request
+
+	clients  map[*Client]struct{}
+	lastID   int64
+	unsent   clientList // with output that may be sent
+	holding  clientList // with replies behind a gate
+	stalled  clientList // with a command that cannot run or finish yet
+	hub      pubsub.Hub[*Client]
+	watchers watchers
+	pause    pause
+
+	keys *keyspace.Keyspace
+	data commands.Context
+	// sweeping is set while expiry or compaction has more to do.
+	sweeping bool
+	// expiring is set while a key is deleted because its time has passed.
+	expiring bool
+
+	stream  stream.Stream
+	history replication.History
+	writes  writes
+	// diverged is set while the data may not be what history and offset say.
+	diverged bool
+	upstream *upstream // nil on a master
+	feeds    feeds
+	syncs    sync.WaitGroup // the goroutines of upstream
+
+	node     *insync.Node
+	nodeFile *nodefile.File
+	news     bool // the sentinels should be told to read INFO
+	shutdown *shutdown
+}
+
+// New returns an engine in the role that its node file or else cfg gives it.
+// It must be closed.
+func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, error) {
+	file, stored, err := nodefile.Open(cfg.Dir, cfg.Port, func(err error) {
+		log.Error().Err(err).Msg("cannot save the node file")
+	})
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{
+		log: log, transport: transport, nodeFile: file,
+		runID: group.RunID(replication.NewID()), started: time.Now(),
+		clients: map[*Client]struct{}{}, keys: keyspace.New(),
+		history: replication.History{ID: replication.NewID()},
+		writes:  writes{db: noDB},
+		feeds:   feeds{links: map[group.RunID]*Client{}},
+	}
+	e.unsent.mark, e.holding.mark, e.stalled.mark = inUnsent, inHolding, inStalled
+	e.node = insync.New(insync.Config{
+		ID: cmp.Or(stored.ID, group.NodeID(replication.NewID())), Run: e.runID, Managed: cfg.Managed,
+	}, stored.Order, transport.Uptime())
+	e.bindData()
+	e.buildTable()
+	e.configure(cfg)
+	e.readClocks()
+	if change := e.node.Start(); change.Role != insync.Keep {
+		e.takeRole(change)
+	} else if !cfg.ReplicaOf.IsZero() {
+		e.follow(cfg.ReplicaOf)
+	}
+	if e.node.Guarded() {
+		log.Info().Msg("serving no data until the sentinels give this node its role")
+	}
+	return e, nil
+}
+
+// Close closes every connection, and waits for the work that runs beside the
+// loop. That may still post.
+func (e *Engine) Close() {
+	e.dropUpstream()
+	for c := range e.clients {
+		c.close()
+	}
+	e.syncs.Wait()
+	e.nodeFile.Close()
+}
+
+func (e *Engine) configure(cfg config.Config) {
+	e.cfg, e.auth = cfg, session.Password(cfg.RequirePass)
+	e.log.SetLevel(cfg.LogLevel)
+	e.node.SetTimeout(cfg.SyncTimeout)
+}
+
+// readClocks leaves out the uptime, which costs a system call, on a node that
+// has no use for it.
+func (e *Engine) readClocks() {
+	e.now = time.Now()
+	e.keys.SetNow(e.now.UnixMilli())
+	if e.node.Enrolled() {
+		e.uptime = e.transport.Uptime()
+	}
+}
+
+func (e *Engine) isMaster() bool { return e.upstream == nil }
+
+// Authenticator implements [session.Host].
+func (e *Engine) Authenticator() session.Authenticator { return e.auth }
+
+// Identity implements [session.Host].
+func (e *Engine) Identity() session.Identity {
+	id := session.Identity{Version: version.Redis, Mode: "standalone", Role: "replica"}
+	if e.isMaster() {
+		id.Role = "master"
+	}
+	return id
+}
+
+// Clients implements [session.Host].
+func (e *Engine) Clients() iter.Seq[session.Client] {
+	return func(yield func(session.Client) bool) {
+		for c := range e.clients {
+			if !yield(c) {
+				return
+			}
+		}
+	}
+}

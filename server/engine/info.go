@@ -1,0 +1,262 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/internal/version"
+	"github.com/picket-ha/picket/server/keyspace"
+)
+
+// infoText is a reply to INFO in the making.
+type infoText struct{ b []byte }
+
+// text adds a field. Its value stays on its line, whatever it holds.
+func (t *infoText) text(field, value string) {
+	t.b = append(append(t.b, field...), ':')
+	t.b = append(t.b, lineBreaks.Replace(value)...)
+	t.b = append(t.b, "\r\n"...)
+}
+
+var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
+
+func (t *infoText) number(field string, n int64) { t.text(field, strconv.FormatInt(n, 10)) }
+
+func (t *infoText) count(field string, n int) { t.number(field, int64(n)) }
+
+func (t *infoText) seconds(field string, d time.Duration) { t.number(field, int64(d/time.Second)) }
+
+func (t *infoText) flag(field string, set bool) { t.text(field, choose(set, "1", "0")) }
+
+// size adds a number of bytes, and the same for people to read.
+func (t *infoText) size(field string, bytes int64) {
+	t.number(field, bytes)
+	human := strconv.FormatInt(bytes, 10) + "B"
+	for i, unit := range "KMGT" {
+		if scale := int64(1) << (10 * (i + 1)); bytes >= scale {
+			human = fmt.Sprintf("%.2f%c", float64(bytes)/float64(scale), unit)
+		}
+	}
+	t.text(field+"_human", human)
+}
+
+func choose(cond bool, yes, no string) string {
+	if cond {
+		return yes
+	}
+	return no
+}
+
+var infoSections = []struct {
+	title string
+	write func(*Engine, *infoText)
+}{
+	{"Server", (*Engine).infoServer},
+	{"Clients", (*Engine).infoClients},
+	{"Memory", (*Engine).infoMemory},
+	{"Persistence", (*Engine).infoPersistence},
+	{"Stats", (*Engine).infoStats},
+	{"Replication", (*Engine).infoReplication},
+	{"Picket", (*Engine).infoPicket},
+	{"CPU", (*Engine).infoCPU},
+	{"Cluster", func(_ *Engine, t *infoText) { t.flag("cluster_enabled", false) }},
+	{"Keyspace", (*Engine).infoKeyspace},
+}
+
+func info(c *Client, args [][]byte) {
+	asked := func(name string) bool {
+		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return command.Is(arg, name) })
+	}
+	all := len(args) == 1 || asked("default") || asked("all") || asked("everything")
+	var t infoText
+	for _, section := range infoSections {
+		if !all && !asked(strings.ToLower(section.title)) {
+			continue
+		}
+		if len(t.b) > 0 {
+			t.b = append(t.b, "\r\n"...)
+		}
+		t.b = append(t.b, "# "+section.title+"\r\n"...)
+		section.write(c.e, &t)
+	}
+	c.out.Verbatim(t.b)
+}
+
+func (e *Engine) infoServer(t *infoText) {
+	const day = 24 * time.Hour
+	uptime := e.now.Sub(e.started)
+	t.text("redis_version", version.Redis)
+	t.text("picket_version", version.String())
+	t.text("redis_mode", "standalone")
+	t.text("os", runtime.GOOS+" "+runtime.GOARCH)
+	t.count("arch_bits", strconv.IntSize)
+	t.count("process_id", os.Getpid())
+	t.text("run_id", string(e.runID))
+	t.count("tcp_port", e.cfg.Port)
+	t.number("server_time_usec", e.now.UnixMicro())
+	t.seconds("uptime_in_seconds", uptime)
+	t.number("uptime_in_days", int64(uptime/day))
+	t.text("config_file", e.cfg.File)
+	if e.shutdown != nil {
+		t.number("shutdown_in_milliseconds", max(e.shutdown.deadline.Sub(e.now).Milliseconds(), 0))
+	}
+}
+
+func (e *Engine) infoClients(t *infoText) {
+	blocked, subscribed := 0, 0
+	for c := range e.clients {
+		if c.blocked() {
+			blocked++
+		}
+		if c.subscribed {
+			subscribed++
+		}
+	}
+	t.count("connected_clients", len(e.clients)-len(e.feeds.replicas))
+	t.count("maxclients", e.cfg.MaxClients)
+	t.count("blocked_clients", blocked)
+	t.count("pubsub_clients", subscribed)
+	t.count("clients_with_held_replies", len(e.holding.items))
+}
+
+func (e *Engine) infoMemory(t *infoText) {
+	data, backlog := e.keys.Memory(), e.stream.End()-e.stream.Start()
+	t.size("used_memory", e.usedMemory())
+	t.size("used_memory_rss", processMemory())
+	t.size("used_memory_peak", max(e.stats.peakMemory, e.usedMemory()))
+	t.number("used_memory_dataset", data.Used)
+	t.size("maxmemory", 0)
+	t.text("maxmemory_policy", e.cfg.EvictionPolicy)
+	t.number("mem_replication_backlog", backlog)
+}
+
+func (e *Engine) usedMemory() int64 { return e.keys.Memory().Held + e.stream.End() - e.stream.Start() }
+
+// processMemory returns what the Go runtime holds of the system's memory.
+func processMemory() int64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+}
+
+// infoPersistence never says loading: a replica serves its old data until the
+// new has arrived whole.
+func (e *Engine) infoPersistence(t *infoText) {
+	t.flag("loading", false)
+	t.flag("async_loading", !e.isMaster() && e.upstream.transferring())
+	t.flag("rdb_bgsave_in_progress", e.feeds.snapshot != nil)
+	t.flag("aof_enabled", false)
+}
+
+func (e *Engine) infoStats(t *infoText) {
+	s := &e.stats
+	channels, patterns := e.hub.Size()
+	t.number("total_connections_received", s.connections)
+	t.number("total_commands_processed", s.commands)
+	t.number("instantaneous_ops_per_sec", s.rate)
+	t.number("total_net_input_bytes", s.bytesIn)
+	t.number("total_net_output_bytes", s.bytesOut)
+	t.number("rejected_connections", s.rejected)
+	t.number("sync_full", s.fullSyncs)
+	t.number("sync_partial_ok", s.partialSyncs)
+	t.number("sync_partial_err", s.refusedPartialSyncs)
+	t.number("sync_broken_links", s.brokenLinks)
+	t.number("expired_keys", e.data.Expired)
+	t.number("evicted_keys", 0)
+	t.number("keyspace_hits", e.data.Hits)
+	t.number("keyspace_misses", e.data.Misses)
+	t.count("pubsub_channels", channels)
+	t.count("pubsub_patterns", patterns)
+	t.number("total_error_replies", s.errors)
+	t.number("client_query_buffer_limit_disconnections", s.queryOverflows)
+	t.number("client_output_buffer_limit_disconnections", s.outputOverflows)
+}
+
+var replicaStateNames = [...]string{awaitingSnapshot: "wait_bgsave", receivingSnapshot: "send_bulk", loading: "send_bulk", online: "online"}
+
+func (e *Engine) infoReplication(t *infoText) {
+	const noID = "0000000000000000000000000000000000000000"
+	t.text("role", choose(e.isMaster(), "master", "slave"))
+	if !e.isMaster() {
+		e.infoUpstream(t)
+	}
+	t.count("connected_slaves", len(e.feeds.replicas))
+	if e.cfg.MinReplicas > 0 && e.cfg.MaxLag > 0 {
+		t.count("min_slaves_good_slaves", e.goodReplicas())
+	}
+	for i, c := range e.feeds.replicas {
+		r := c.replica
+		t.text("slave"+strconv.Itoa(i), fmt.Sprintf("ip=%s,port=%d,state=%s,offset=%d,lag=%d",
+			r.addr.Host, r.addr.Port, replicaStateNames[r.state], r.acked, e.now.Sub(r.ackedAt)/time.Second))
+	}
+	// Redis numbers a stream's bytes from 1 in the fields that name a byte.
+	second, first := int64(-1), int64(0)
+	if e.history.PrevID != "" {
+		second = e.history.PrevEnd + 1
+	}
+	if e.stream.Retains() {
+		first = e.stream.Start() + 1
+	}
+	t.text("master_failover_state", "no-failover")
+	t.text("master_replid", e.history.ID)
+	t.text("master_replid2", cmp.Or(e.history.PrevID, noID))
+	t.number("master_repl_offset", e.stream.End())
+	t.number("second_repl_offset", second)
+	t.flag("repl_backlog_active", e.stream.Retains())
+	t.number("repl_backlog_size", e.cfg.BacklogSize)
+	t.number("repl_backlog_first_byte_offset", first)
+	t.number("repl_backlog_histlen", e.stream.End()-e.stream.Start())
+}
+
+func (e *Engine) infoUpstream(t *infoText) {
+	u := e.upstream
+	silent, down := -time.Second, -time.Second
+	if u.up() {
+		silent = e.now.Sub(u.link.session.LastActive)
+	} else if !u.lostAt.IsZero() {
+		down = e.now.Sub(u.lostAt)
+	}
+	t.text("master_host", u.addr.Host)
+	t.count("master_port", u.addr.Port)
+	t.text("master_link_status", choose(u.up(), "up", "down"))
+	t.seconds("master_last_io_seconds_ago", silent)
+	t.flag("master_sync_in_progress", u.transferring())
+	t.number("slave_read_repl_offset", e.stream.End()+int64(len(u.block)))
+	t.number("slave_repl_offset", e.stream.End())
+	if !u.up() {
+		t.seconds("master_link_down_since_seconds", down)
+	}
+	t.count("slave_priority", e.cfg.Priority)
+	t.flag("slave_read_only", e.cfg.ReadOnly || e.node.Enrolled())
+	t.flag("replica_announced", e.cfg.Announced)
+}
+
+func (e *Engine) infoPicket(t *infoText) {
+	status := e.node.Status(e.transport.Uptime())
+	t.b = status.AppendInfo(t.b)
+}
+
+func (e *Engine) infoCPU(t *infoText) {
+	var usage syscall.Rusage
+	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
+		t.text("used_cpu_sys", fmt.Sprintf("%d.%06d", usage.Stime.Sec, usage.Stime.Usec))
+		t.text("used_cpu_user", fmt.Sprintf("%d.%06d", usage.Utime.Sec, usage.Utime.Usec))
+	}
+}
+
+func (e *Engine) infoKeyspace(t *infoText) {
+	for i := range keyspace.Databases {
+		if db := e.keys.DB(i); db.Len() > 0 {
+			t.text("db"+strconv.Itoa(i), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", db.Len(), db.Expiring()))
+		}
+	}
+}

@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/keyspace"
+)
+
+const (
+	// batchSize is how many commands are parsed ahead, so that their keys can
+	// be fetched from memory together.
+	batchSize = 64
+	// inputQuantum and outputQuantum bound one client's share of a turn.
+	inputQuantum  = 256 << 10
+	outputQuantum = 1 << 20
+	// maxStalledInput is how much is read from a stalled client. Reading on is
+	// how the server learns that the client has left.
+	maxStalledInput = 256 << 10
+	// keptBuffer is the largest buffer that a client keeps once it is empty.
+	keptBuffer = 256 << 10
+	// keptArgs is the most argument slots that are kept between batches.
+	keptArgs = 16 << 10
+)
+
+// input is the bytes from a client that have not been run.
+type input struct {
+	parser resp.Parser
+	in     []byte
+	inUsed int
+	// ended says that nothing will follow them.
+	ended bool
+}
+
+func (in *input) pending() []byte { return in.in[in.inUsed:] }
+
+// store appends to the pending bytes. Each is moved a bounded number of times.
+func (in *input) store(data []byte) {
+	if pending := in.pending(); len(pending) <= in.inUsed {
+		in.in, in.inUsed = append(in.in[:0], pending...), 0
+	}
+	if cap(in.in)-len(in.in) < len(data) {
+		in.in = slices.Grow(in.in, max(len(in.in), len(data)))
+	}
+	in.in = append(in.in, data...)
+}
+
+func (in *input) consume(n int) {
+	if in.inUsed += n; in.inUsed == len(in.in) {
+		in.in, in.inUsed = recycle(in.in), 0
+	}
+}
+
+func recycle(buf []byte) []byte {
+	if cap(buf) > keptBuffer {
+		return nil
+	}
+	return buf[:0]
+}
+
+// request is one parsed command.
+type request struct {
+	args [][]byte // none for an empty request
+	// raw is the request's bytes, which the stream takes as they are.
+	raw  []byte
+	spec *spec
+	err  error // if spec is nil
+	// key is the first key, with its hash.
+	key keyspace.Key
+}
+
+// batch is the memory in which commands are parsed ahead.
+type batch struct {
+	requests [batchSize]request
+	keys     [batchSize]keyspace.Key
+	args     [][]byte
+}
+
+// Received runs the commands in data, which is valid only during the call.
+func (c *Client) Received(data []byte) {
+	if c.closing {
+		return
+	}
+	e := c.e
+	e.readClocks()
+	e.stats.bytesIn += int64(len(data))
+	c.session.LastActive = e.now
+	if c.isMaster {
+		e.upstream.heard()
+	}
+	switch {
+	case c.stall.reason != notStalled:
+		c.store(data)
+	case len(c.pending()) == 0:
+		if used := e.run(c, data); used < len(data) {
+			c.store(data[used:])
+		}
+	default:
+		c.store(data)
+		c.consume(e.run(c, c.pending()))
+	}
+	c.regulate()
+}
+
+// resume runs the commands of a client that was stalled.
+func (c *Client) resume() {
+	c.stall = stall{}
+	c.consume(c.e.run(c, c.pending()))
+	if c.ended && c.stall.reason != forTurn && c.stall.reason != forRoom {
+		c.finish()
+	}
+	c.regulate()
+}
+
+// regulate applies the limits on input.
+func (c *Client) regulate() {
+	pending := len(c.pending())
+	switch {
+	case c.closing || c.ended:
+	case !c.isMaster && int64(pending+c.multi.size) > c.e.cfg.QueryLimit:
+		c.e.stats.queryOverflows++
+		c.evict("its input is over client-query-buffer-limit")
+	default:
+		c.conn.SetReading(c.stall.reason == notStalled || pending < maxStalledInput)
+	}
+}
+
+// run runs the commands at the start of buf until the client stalls or has had
+// its share of the turn, and returns how many bytes it used.
+func (e *Engine) run(c *Client, buf []byte) (used int) {
+	outputEnd := len(c.out.Buf) + outputQuantum
+	for more := true; more && used < len(buf); {
+		var requests []request
+		var err error
+		requests, more, err = e.parseBatch(c, buf[used:])
+		for i := range requests {
+			r := &requests[i]
+			if !c.isMaster && (used > inputQuantum || len(c.out.Buf) > outputEnd) {
+				c.stallFor(stall{reason: forTurn})
+			} else if e.serve(c, r) {
+				used += len(r.raw)
+			}
+			if c.stall.reason != notStalled || c.closing || c.overflowed {
+				c.parser.Reset()
+				more, err = false, nil
+				break
+			}
+		}
+		if err != nil {
+			e.protocolError(c, err)
+		}
+		e.batch.release(requests)
+	}
+	return used
+}
+
+// parseBatch parses ahead, and draws the keys into the processor's cache. more
+// says that buf may hold further commands; err follows the requests.
+func (e *Engine) parseBatch(c *Client, buf []byte) (requests []request, more bool, err error) {
+	b := &e.batch
+	limit := batchSize
+	c.parser.MaxBulk, c.parser.Guest = e.cfg.MaxBulk, !c.session.Admitted(e.auth)
+	switch {
+	case c.isMaster:
+		c.parser.MaxBulk = 0
+	case c.parser.Guest:
+		limit = 1 // what follows AUTH has other limits
+	}
+	count, keys := 0, b.keys[:0]
+	for ; count < limit; count++ {
+		first, n := len(b.args), 0
+		if b.args, n, err = c.parser.Parse(b.args, buf); n == 0 {
+			break
+		}
+		r := &b.requests[count]
+		r.args, r.raw, buf = b.args[first:len(b.args):len(b.args)], buf[:n], buf[n:]
+		if len(r.args) == 0 {
+			continue
+		}
+		if r.spec, r.err = e.table.Resolve(r.args); r.hashKey() {
+			keys = append(keys, r.key)
+		}
+	}
+	if len(keys) > 1 {
+		e.keys.DB(c.db).Prefetch(keys)
+	}
+	clear(keys)
+	return b.requests[:count], count == limit, err
+}
+
+// hashKey sets r.key, and reports whether the command has one.
+func (r *request) hashKey() bool {
+	if r.spec == nil || r.spec.Keys.First == 0 || r.spec.Keys.First >= len(r.args) {
+		return false
+	}
+	r.key = keyspace.NewKey(r.args[r.spec.Keys.First])
+	return true
+}
+
+// release lets go of a batch, which may point into a very large buffer.
+func (b *batch) release(requests []request) {
+	clear(requests)
+	clear(b.args)
+	if b.args = b.args[:0]; cap(b.args) > keptArgs {
+		b.args = nil
+	}
+}
+
+func (e *Engine) protocolError(c *Client, err error) {
+	switch {
+	case c.isMaster:
+		e.breakLink(err.Error())
+	case c.isReplica():
+		c.evict(err.Error())
+	default:
+		c.out.Error("ERR " + err.Error())
+		c.finish()
+	}
+}

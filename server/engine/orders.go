@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/session"
+	"github.com/picket-ha/picket/server/insync"
+	"github.com/picket-ha/picket/server/nodefile"
+	"github.com/picket-ha/picket/server/replication"
+)
+
+func picketOrder(c *Client, args [][]byte) {
+	order, err := group.ParseOrder(args[2])
+	if err == nil {
+		err = c.e.obey(c, order)
+	}
+	c.replyWith(err)
+}
+
+func picketRelease(c *Client, _ [][]byte) {
+	e := c.e
+	e.log.Warn().Str("client", c.session.Addr).Msg("released from the sentinels by PICKET RELEASE")
+	change := e.node.Release()
+	e.carryOut(c, change)
+	c.replyWith(e.store(change))
+}
+
+func (c *Client) replyWith(err error) {
+	if err != nil {
+		c.out.Errorf("ERR %.1000s", err)
+	} else {
+		c.out.OK()
+	}
+}
+
+func (e *Engine) obey(sender *Client, order group.Order) error {
+	// A node that is enrolled must be guarded at its next start. So the order
+	// that enrols it is saved first, and refused if it cannot be.
+	enrols := order.Enrolled && !e.node.Enrolled()
+	if enrols {
+		if err := e.nodeFile.SaveNow(e.nodeState(&order)); err != nil {
+			e.log.Error().Err(err).Msg("cannot save the node file, and so cannot be enrolled")
+			return err
+		}
+	}
+	e.uptime = e.transport.Uptime()
+	before := e.node.Status(e.uptime)
+	change, err := e.node.Apply(order, insync.Place{Offset: e.stream.End(), IsMaster: e.isMaster()}, e.uptime)
+	e.carryOut(sender, change)
+	if after := e.node.Status(e.uptime); after.Stance != before.Stance || after.Set.Version != before.Set.Version {
+		e.log.Info().Str("group", order.Group).Uint64("epoch", after.Epoch).Str("stance", string(after.Stance)).
+			Int("in_sync_replicas", len(after.Set.Replicas)).Msg("applied the sentinels' order")
+	}
+	switch {
+	case enrols && !change.Store:
+		e.nodeFile.Save(e.nodeState(e.node.Order())) // the order was an old one
+	case !enrols && err == nil:
+		err = e.store(change)
+	}
+	return err
+}
+
+func (e *Engine) nodeState(order *group.Order) nodefile.State {
+	return nodefile.State{ID: e.node.Status(e.uptime).ID, Order: order}
+}
+
+func (e *Engine) store(change insync.Change) error {
+	state := e.nodeState(e.node.Order())
+	if change.StoreNow {
+		return e.nodeFile.SaveNow(state)
+	}
+	if change.Store {
+		e.nodeFile.Save(state)
+	}
+	return nil
+}
+
+// carryOut does all of a change but the storing. Clients are closed before any
+// gate is looked at again, so a deposed master's held replies are never sent.
+func (e *Engine) carryOut(sender *Client, change insync.Change) {
+	if change.CloseClients {
+		for c := range e.clients {
+			if kind := c.kind(); (kind == session.Normal || kind == session.PubSub) && (c != sender || len(c.holds) > 0) {
+				c.close()
+			}
+		}
+	}
+	if change.CloseLinks {
+		for run, c := range e.feeds.links {
+			delete(e.feeds.links, run)
+			c.close()
+		}
+	}
+	e.takeRole(change)
+	e.news = e.news || change.Store
+}
+
+func (e *Engine) takeRole(change insync.Change) {
+	switch change.Role {
+	case insync.Lead:
+		e.lead()
+	case insync.Follow:
+		e.follow(change.Master)
+	case insync.Park:
+		e.park(change.Master)
+	}
+}
+
+func picketLink(c *Client, args [][]byte) {
+	e := c.e
+	if r := c.asReplica(); r.run != "" || c.isReplica() {
+		c.out.Error("ERR PICKET LINK comes once, before PSYNC")
+		return
+	}
+	var link insync.Link
+	err := json.Unmarshal(args[2], &link)
+	if err == nil {
+		err = e.node.Accept(link, e.uptime)
+	}
+	if err == nil {
+		// Accept has replaced the older link, whose end must not be reported.
+		run := link.Replica.Run
+		older := e.feeds.links[run]
+		e.feeds.links[run], c.replica.run = c, run
+		if older != nil {
+			older.close()
+		}
+	}
+	c.replyWith(err)
+}
+
+func picketAck(c *Client, args [][]byte) {
+	ack, ok := replication.ParseAck(args)
+	switch {
+	case !c.isReplica() || c.replica.run == "":
+		c.out.Error("ERR PICKET ACK needs PICKET LINK and PSYNC first")
+	case !ok || !c.acknowledged(ack.Offset):
+		c.evict("it acknowledged what it was not sent")
+	default:
+		c.e.node.Acked(c.replica.run, ack, c.e.uptime)
+	}
+}
+
+// tick lets insync see the turn, and returns how soon it wants the next.
+func (e *Engine) tick() time.Duration {
+	work := e.node.Tick(e.stream.End(), e.uptime)
+	if work.Beat != 0 {
+		e.queueBeat(work.Beat)
+	}
+	e.news = e.news || work.News
+	if work.Wake == 0 {
+		return cronPeriod
+	}
+	return work.Wake - e.uptime
+}
+
+func (e *Engine) tellNews() {
+	if e.news {
+		e.news = false
+		e.hub.Publish([]byte(group.NewsChannel), nil)
+	}
+}

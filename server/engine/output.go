@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/insync"
+)
+
+// maxHeld bounds a client's held replies, in bytes, and maxHolds in gates. Past
+// either, its commands wait and the server stops reading from it.
+const (
+	maxHeld  = 1 << 20
+	maxHolds = 1 << 10
+)
+
+// output is the state of a client's reply buffer. The buffer has three parts:
+// what is sent, what is ready, and from the first hold on, what is held.
+type output struct {
+	sent  int
+	holds []hold
+	// deferred takes messages that arrive while the client's command runs.
+	deferred resp.Writer
+	// congested is set from a short write until the transport has room.
+	congested bool
+	// overflowed marks a client that is past its output limit, and about to close.
+	overflowed bool
+	overSoft   time.Time // since when it is past the soft limit
+}
+
+// hold keeps back the output from a position on.
+type hold struct {
+	from int
+	gate insync.Gate
+	turn uint64
+}
+
+func (c *Client) ready() []byte {
+	if len(c.holds) > 0 {
+		return c.out.Buf[c.sent:c.holds[0].from]
+	}
+	return c.out.Buf[c.sent:]
+}
+
+func (c *Client) hasRoom() bool {
+	return len(c.holds) == 0 || (len(c.holds) < maxHolds && len(c.out.Buf)-c.holds[0].from < maxHeld)
+}
+
+// backlog returns how many bytes wait for the client.
+func (c *Client) backlog() int64 {
+	n := int64(len(c.out.Buf) - c.sent)
+	if r := c.replica; r != nil && r.hasCursor() {
+		n += c.e.stream.End() - r.cursor
+	}
+	return n
+}
+
+// hold keeps back the reply that starts at from until gate opens. The replies
+// of one turn share a hold, since the replicas acknowledge them together.
+func (c *Client) hold(from int, gate insync.Gate) {
+	e := c.e
+	if last := len(c.holds) - 1; last >= 0 && c.holds[last].turn == e.turn {
+		c.holds[last].gate = c.holds[last].gate.Merge(gate)
+	} else if !e.node.Open(gate) {
+		c.holds = append(c.holds, hold{from: from, gate: gate, turn: e.turn})
+		e.holding.add(c)
+	}
+}
+
+// release lets go of the replies whose gates have opened, and reports whether
+// any are still held.
+func (c *Client) release() bool {
+	opened := 0
+	for opened < len(c.holds) && c.e.node.Open(c.holds[opened].gate) {
+		opened++
+	}
+	if opened > 0 {
+		c.holds = append(c.holds[:0], c.holds[opened:]...)
+		c.e.unsent.add(c)
+	}
+	return len(c.holds) > 0
+}
+
+// queued notes that the buffer has grown. It closes nothing, so it is safe in
+// the middle of another client's command.
+func (c *Client) queued() {
+	c.e.unsent.add(c)
+	if hard := c.e.cfg.OutputLimits.For(c.kind()).Hard; hard > 0 && int64(len(c.out.Buf)-c.sent) > hard {
+		c.overflowed = true
+	}
+}
+
+// withinLimits closes a client that is past client-output-buffer-limit.
+func (c *Client) withinLimits() bool {
+	e := c.e
+	limit, backlog := *e.cfg.OutputLimits.For(c.kind()), c.backlog()
+	if c.isReplica() && limit.Hard > 0 {
+		// A lower limit would end each partial resync, and save no memory.
+		limit.Hard = max(limit.Hard, e.cfg.BacklogSize)
+	}
+	switch {
+	case limit.Soft == 0 || backlog <= limit.Soft:
+		c.overSoft = time.Time{}
+	case c.overSoft.IsZero():
+		c.overSoft = e.now
+	}
+	overHard := limit.Hard > 0 && backlog > limit.Hard
+	if c.overflowed || overHard || (!c.overSoft.IsZero() && e.now.Sub(c.overSoft) > limit.SoftFor) {
+		e.stats.outputOverflows++
+		c.evict("its output is over client-output-buffer-limit")
+	}
+	return !c.closed
+}
+
+// Writable is the transport saying that it has room again.
+func (c *Client) Writable() {
+	c.congested = false
+	c.e.unsent.add(c)
+}
+
+// write hands p to the transport, and returns how much it took.
+func (c *Client) write(p []byte) int {
+	n, err := c.conn.Write(p)
+	c.e.stats.bytesOut += int64(n)
+	c.congested = n < len(p)
+	if err != nil {
+		c.close()
+	}
+	return n
+}
+
+// flush sends what is ready, in one write.
+func (c *Client) flush() {
+	if c.overflowed && !c.withinLimits() {
+		return
+	}
+	if ready := c.ready(); len(ready) > 0 && !c.congested {
+		n := c.write(ready)
+		c.sent += n
+		c.compact()
+		if n > 0 && c.awaitsNoAck() {
+			c.session.LastActive = c.e.now
+		}
+	}
+	if c.closing && len(c.out.Buf) == 0 && len(c.holds) == 0 {
+		c.close()
+	}
+}
+
+// awaitsNoAck reports whether a write that goes through is all the sign of life
+// that can be expected of the client.
+func (c *Client) awaitsNoAck() bool {
+	return !c.isMaster && (!c.isReplica() || c.replica.state < online)
+}
+
+// compact drops the sent bytes once that moves no more than it frees.
+func (c *Client) compact() {
+	rest := c.out.Buf[c.sent:]
+	switch {
+	case len(rest) > c.sent:
+		return
+	case len(rest) == 0:
+		c.out.Buf = recycle(c.out.Buf)
+	default:
+		c.out.Buf = append(c.out.Buf[:0], rest...)
+	}
+	for i := range c.holds {
+		c.holds[i].from -= c.sent
+	}
+	c.sent = 0
+}

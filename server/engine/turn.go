@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/picket-ha/picket/internal/session"
+)
+
+const (
+	// cronPeriod is how often timeouts are checked and expired keys are sought.
+	cronPeriod = 100 * time.Millisecond
+	// idleBuffers is how long a client may be silent and keep its empty buffers.
+	idleBuffers = 2 * time.Second
+)
+
+// EndTurn does what is due once the ready connections have been read, and
+// sends all that may be sent. It returns the longest time until it must be
+// called again, or that the server has shut down.
+func (e *Engine) EndTurn() (wait time.Duration, done bool) {
+	e.readClocks()
+	e.again = false
+	if e.pause.mode != notPaused && !e.now.Before(e.pause.until) {
+		e.pause = pause{}
+	}
+	e.stalled.sift((*Client).resumeIfReady)
+	if !e.now.Before(e.nextCron) {
+		e.cron()
+	}
+	e.sweep()
+	e.tendUpstream()
+	e.askForAcks()
+
+	wake := e.tick()
+	e.holding.sift((*Client).release)
+	e.endWaits()
+	e.feedReplicas()
+	done = e.tendShutdown()
+	e.tellNews()
+	e.unsent.sift(func(c *Client) bool {
+		c.flush()
+		return false
+	})
+	e.turn++
+	return min(wake, e.nextDeadline().Sub(e.now)), done
+}
+
+// nextDeadline returns when there is next something to do.
+func (e *Engine) nextDeadline() time.Time {
+	if e.again || e.sweeping || e.news || len(e.unsent.items) > 0 {
+		return e.now
+	}
+	next := e.nextCron
+	consider := func(t time.Time) {
+		if !t.IsZero() && t.Before(next) {
+			next = t
+		}
+	}
+	consider(e.pause.until)
+	if e.upstream != nil {
+		consider(e.upstream.retryAt)
+	}
+	for _, c := range e.stalled.items {
+		if c.mayResume() {
+			return e.now
+		}
+		consider(c.stall.deadline)
+	}
+	return next
+}
+
+func (e *Engine) cron() {
+	e.nextCron = e.now.Add(cronPeriod)
+	e.sweeping = true
+	e.stats.sample(e.now, e.usedMemory())
+	for c := range e.clients {
+		if c.withinLimits() {
+			e.checkIdle(c)
+		}
+	}
+	e.pingReplicas()
+}
+
+func (e *Engine) checkIdle(c *Client) {
+	idle := e.now.Sub(c.session.LastActive)
+	switch c.kind() {
+	case session.Master, session.Replica:
+		if idle > e.cfg.ReplTimeout {
+			c.evict("it was silent for repl-timeout")
+		}
+		return
+	case session.Normal:
+		if e.cfg.Timeout > 0 && idle > e.cfg.Timeout && c.stall.reason == notStalled && len(c.holds) == 0 {
+			c.close()
+		}
+	}
+	if idle > idleBuffers && len(c.out.Buf) == 0 && len(c.in) == 0 {
+		c.out.Buf, c.in = nil, nil
+	}
+}

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/insync"
+)
+
+// noDB makes the next write select its database.
+const noDB = -1
+
+const (
+	multiCommand  = "*1\r\n$5\r\nMULTI\r\n"
+	execCommand   = "*1\r\n$4\r\nEXEC\r\n"
+	pingCommand   = "*1\r\n$4\r\nPING\r\n"
+	getAckCommand = "*3\r\n$8\r\nREPLCONF\r\n$6\r\nGETACK\r\n$1\r\n*\r\n"
+)
+
+// writes is the state of the stream's end.
+type writes struct {
+	// db is the database that is selected there.
+	db int
+	// changed says that a change of data was added since it was last cleared.
+	changed bool
+	// end is where the last change of data ends.
+	end     int64
+	block   blockState
+	scratch resp.Writer
+}
+
+// blockState says whether writes are being wrapped in MULTI and EXEC.
+type blockState uint8
+
+const (
+	noBlock   blockState = iota
+	blockDue             // MULTI goes before the next write
+	blockOpen            // MULTI is in the stream
+)
+
+// streams reports whether the node may add to the stream on its own account.
+func (e *Engine) streams() bool {
+	return e.isMaster() && e.node.Streams() && e.pause.mode == notPaused
+}
+
+// propagate adds a change of data to the stream. A replica's stream is its
+// master's, so what its own clients change stays out of it.
+func (e *Engine) propagate(db int, args [][]byte) {
+	if !e.isMaster() {
+		return
+	}
+	w := &e.writes
+	if db != w.db {
+		w.db = db
+		w.scratch.Array(2)
+		w.scratch.BulkString("SELECT")
+		w.scratch.BulkInt(int64(db))
+		e.appendScratch()
+	}
+	w.changed = true
+	e.appendCommand(args)
+}
+
+// wrote follows the changes of one command, and returns the gate for whatever
+// reveals them.
+func (e *Engine) wrote() insync.Gate {
+	e.writes.end = e.stream.End()
+	return e.node.Wrote(e.writes.end)
+}
+
+// appendCommand copies the running request's bytes if args are its own.
+func (e *Engine) appendCommand(args [][]byte) {
+	w := &e.writes
+	if w.block == blockDue {
+		w.block = blockOpen
+		e.stream.Append([]byte(multiCommand))
+	}
+	if r := e.request; r != nil && len(args) == len(r.args) && &args[0] == &r.args[0] && r.raw[0] == '*' {
+		e.stream.Append(r.raw)
+		return
+	}
+	w.scratch.Buf = resp.AppendCommand(w.scratch.Buf, args...)
+	e.appendScratch()
+}
+
+func (e *Engine) appendScratch() {
+	scratch := &e.writes.scratch
+	e.stream.Append(scratch.Buf)
+	scratch.Buf = recycle(scratch.Buf)
+}
+
+// endBlock closes the MULTI that a transaction's writes opened, if they did.
+func (e *Engine) endBlock() {
+	if e.writes.block == blockOpen {
+		e.stream.Append([]byte(execCommand))
+	}
+	e.writes.block = noBlock
+}

@@ -1,0 +1,88 @@
+// Package server is picket's data server: a Redis-compatible store whose
+// masters, under the sentinels' orders, acknowledge a write only once their
+// replicas have it.
+//
+// This package only wires the parts together. loop owns the sockets and feeds
+// engine, which runs the commands over keyspace, and adds the writes to stream.
+// replication and rdb are the formats between nodes, and insync decides when a
+// reply may go.
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/picket-ha/picket/internal/logging"
+	"github.com/picket-ha/picket/internal/session"
+	"github.com/picket-ha/picket/internal/version"
+	"github.com/picket-ha/picket/server/config"
+	"github.com/picket-ha/picket/server/engine"
+	"github.com/picket-ha/picket/server/loop"
+)
+
+// minProcs leaves the scheduler a processor while the loop waits in the kernel.
+// With only one, a replica's handshake would wait for the runtime to notice.
+const minProcs = 2
+
+// Run runs a server until it has shut down. args are those of redis-server,
+// less the program's name. Cancelling ctx is SIGTERM: a master first hands its
+// role over, if it can, and Run returns nil.
+func Run(ctx context.Context, args []string) error {
+	cfg, unused, err := config.Load(args, os.Stdin)
+	if err != nil {
+		return err
+	}
+	log, err := cfg.OpenLog(os.Stdout)
+	if err != nil {
+		return err
+	}
+	unused.Log(log.Logger)
+	if runtime.GOMAXPROCS(0) < minProcs {
+		runtime.GOMAXPROCS(minProcs)
+	}
+	return serve(ctx, cfg, log)
+}
+
+func serve(ctx context.Context, cfg config.Config, log *logging.Log) error {
+	l, err := loop.New()
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	var e *engine.Engine
+	if err := listen(l, cfg, func(conn *loop.Conn) loop.Handler { return e.Accept(conn) }); err != nil {
+		return err
+	}
+	if e, err = engine.New(cfg, log, transport{l}); err != nil {
+		return err
+	}
+	defer e.Close()
+	// A client whose connection ends must find the port closed, and so know
+	// that the server is gone.
+	defer l.StopListening()
+	defer context.AfterFunc(ctx, func() { l.Post(e.Shutdown) })()
+
+	log.Info().Str("version", version.String()).Int("port", cfg.Port).Msg("Ready to accept connections; data is kept in memory only")
+	return l.Run(e.EndTurn)
+}
+
+func listen(l *loop.Loop, cfg config.Config, accept func(*loop.Conn) loop.Handler) error {
+	listeners, err := session.Listen(cfg.Bind, cfg.Port)
+	for _, listener := range listeners {
+		err = errors.Join(err, l.Listen(listener, accept))
+	}
+	return err
+}
+
+// transport is the loop as the engine sees it.
+type transport struct{ *loop.Loop }
+
+func (t transport) Adopt(conn *net.TCPConn, open func(engine.Conn) *engine.Client) error {
+	return t.Loop.Adopt(conn, func(c *loop.Conn) loop.Handler { return open(c) })
+}
+
+func (transport) Uptime() time.Duration { return loop.Uptime() }
