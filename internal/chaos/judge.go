@@ -120,25 +120,32 @@ func measure(r *report.Fault, writes []workload.Write, start, end time.Time) {
 }
 
 // audit looks for lost writes: among the recent ones, and among all if any of
-// those is missing or this is the last chance.
+// those is missing or this is the last chance. It also demands that the replicas
+// hold what the master does.
 func (j *judge) audit(ctx context.Context, last bool) {
+	defer j.ledger.settle()
+	if !j.result.Converged {
+		// The group has had its time, and is about to be replaced.
+		ctx, cancel := context.WithTimeout(ctx, readLimit/10)
+		defer cancel()
+		j.readBack(ctx, j.ledger.all())
+		return
+	}
 	accounts := j.ledger.recent()
-	if last || !j.result.Converged {
+	if last {
 		accounts = j.ledger.all()
 	}
 	if j.readBack(ctx, accounts) && j.result.Lost > 0 {
 		j.readBack(ctx, j.ledger.all())
 	}
-	if j.result.Converged {
-		ctx, cancel := context.WithTimeout(ctx, readLimit)
-		defer cancel()
-		err := lab.Wait(ctx, "the replicas to match", func(ctx context.Context) error { return agree(ctx, j.lab, accounts) })
-		if err != nil {
-			j.result.Converged = false
-			j.violation("did not converge: " + err.Error())
-		}
+	limited, cancel := context.WithTimeout(ctx, readLimit)
+	defer cancel()
+	err := lab.Wait(limited, "the replicas to match", func(ctx context.Context) error { return agree(ctx, j.lab, accounts) })
+	if err != nil {
+		j.result.Converged = false
+		j.violation("did not converge: " + err.Error())
+		j.readBack(ctx, j.ledger.all())
 	}
-	j.ledger.settle()
 }
 
 // readBack compares accounts with the master's data, and reports whether it
@@ -155,7 +162,7 @@ func (j *judge) readBack(ctx context.Context, accounts []account) bool {
 		return err
 	})
 	if err != nil {
-		j.violation("the writes could not be read back: " + err.Error())
+		j.violation("the writes could not be read back, so losses are not counted: " + err.Error())
 		return false
 	}
 	for i, a := range accounts {

@@ -28,9 +28,10 @@ type job struct {
 
 type client struct {
 	job
-	name  string
-	redis *redis.Client
-	turns int // picks the next register
+	name    string
+	options *redis.FailoverOptions
+	redis   *redis.Client
+	turns   int // picks the next register
 
 	// Guarded by Workload.mu.
 	served  time.Time // when the latest successful command began
@@ -39,8 +40,15 @@ type client struct {
 
 var errNotConnected = errors.New("no connection")
 
-func (c *client) connect(l *lab.Lab, dial Dialer) {
-	opt := l.FailoverOptions(c.timeout)
+// poolSize is how many failed dials go-redis takes before it falls back to one
+// try a second, which would be measured as the group's fault. So a client is
+// replaced before that. A larger pool would not do: while no sentinel answers,
+// every command builds three of them, and starves the machine.
+const poolSize = 256
+
+func (j job) failoverOptions(l *lab.Lab, dial Dialer) *redis.FailoverOptions {
+	opt := l.FailoverOptions(j.timeout)
+	opt.PoolSize = poolSize
 	// DialTimeout covers the lookup as well as the dial. go-redis leaves a
 	// silent sentinel only if two tries fail before that time is up.
 	opt.DialTimeout = 5 * lab.DefaultTimeout
@@ -53,10 +61,10 @@ func (c *client) connect(l *lab.Lab, dial Dialer) {
 		}
 		return conn, nil
 	}
-	if c.masterOnly {
+	if j.masterOnly {
 		opt.OnConnect = RefuseReplica
 	}
-	c.redis = redis.NewFailoverClient(opt)
+	return opt
 }
 
 // RefuseReplica is the check that Sentinel asks of clients as they connect. A

@@ -21,6 +21,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/picket-ha/picket/internal/chaos/history"
 	"github.com/picket-ha/picket/internal/lab"
 )
@@ -92,8 +94,7 @@ func Start(l *lab.Lab, opt Options) *Workload {
 			{role: "register writer", interval: registerWriteInterval, timeout: lab.DefaultTimeout, step: w.writeRegister},
 			{role: "reader", interval: registerReadInterval, timeout: lab.DefaultTimeout, step: w.readRegister, masterOnly: true},
 		} {
-			c := &client{job: job, name: fmt.Sprintf("the %s beside %s", job.role, l.Servers[side].Name)}
-			c.connect(l, dial)
+			c := &client{job: job, name: fmt.Sprintf("the %s beside %s", job.role, l.Servers[side].Name), options: job.failoverOptions(l, dial)}
 			w.clients = append(w.clients, c)
 			// Writers take turns, so that a gap is measured to one write's interval.
 			delay := job.interval * time.Duration(job.journal) / time.Duration(w.writers)
@@ -119,25 +120,44 @@ func (w *Workload) run(ctx context.Context, c *client, delay time.Duration) {
 	ticker := time.NewTicker(c.interval)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		w.mu.Lock()
-		win := w.window
-		win.inFlight.Add(1)
-		w.mu.Unlock()
+		w.useClient(ctx, c, ticker.C)
+	}
+}
 
-		began := time.Now()
-		err := c.step(ctx, c, win)
-
-		w.mu.Lock()
-		if c.lastErr = err; err == nil {
-			c.served = began
+// useClient runs c's job on one go-redis client, until it is due to be replaced.
+func (w *Workload) useClient(ctx context.Context, c *client, ticks <-chan time.Time) {
+	rdb := redis.NewFailoverClient(c.options)
+	defer rdb.Close()
+	defer context.AfterFunc(ctx, func() { _ = rdb.Close() })()
+	c.redis = rdb
+	for failures := 0; failures < poolSize-1; {
+		if w.attempt(ctx, c) != nil {
+			failures++
 		}
-		w.mu.Unlock()
-		win.inFlight.Done()
 		select {
-		case <-ticker.C:
+		case <-ticks:
 		case <-ctx.Done():
+			return
 		}
 	}
+}
+
+func (w *Workload) attempt(ctx context.Context, c *client) error {
+	w.mu.Lock()
+	win := w.window
+	win.inFlight.Add(1)
+	w.mu.Unlock()
+	defer win.inFlight.Done()
+
+	began := time.Now()
+	err := c.step(ctx, c, win)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if c.lastErr = err; err == nil {
+		c.served = began
+	}
+	return err
 }
 
 // Rotate moves the clients to fresh keys. It returns the old window as soon as
@@ -180,8 +200,5 @@ func (w *Workload) Wrote(since time.Time) bool {
 // Stop ends the clients, and with them any command in flight.
 func (w *Workload) Stop() {
 	w.cancel()
-	for _, c := range w.clients {
-		_ = c.redis.Close()
-	}
 	w.running.Wait()
 }
