@@ -9,6 +9,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/demo"
 	"github.com/picket-ha/picket/internal/version"
+	"github.com/picket-ha/picket/server"
 )
 
 func newRootCommand() *cobra.Command {
@@ -31,6 +32,7 @@ valkey-sentinel, it acts as that program.`,
 		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(
+		newServerCommand(server.Run),
 		newDemoCommand(),
 		newChaosCommand(),
 		newVersionCommand(),
