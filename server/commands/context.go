@@ -31,7 +31,6 @@ type Host interface {
 // Stats are counters for INFO. The owner of the Context may reset them.
 type Stats struct {
 	Hits, Misses int64 // lookups by commands that read
-	Expired      int64
 	Changes      int64
 }
 
@@ -109,7 +108,6 @@ var (
 
 // OnExpire tells the Host of a key whose time has passed.
 func (c *Context) OnExpire(db int, name []byte) {
-	c.Expired++
 	c.deletion = [2][]byte{wordDel, name}
 	c.Host.Propagate(db, c.deletion[:])
 	c.deletion[1] = nil
