@@ -92,9 +92,10 @@ const (
 	maxFloatText      = 5*1024 - 1
 )
 
-// floatSyntax is what C's strtold accepts, apart from NaN. The groups are an
-// infinity and a hexadecimal number.
-var floatSyntax = regexp.MustCompile(`^(?i)[+-]?(?:(inf|infinity)|(0x(?:[0-9a-f]+\.?[0-9a-f]*|\.[0-9a-f]+)(?:p[+-]?\d+)?)|(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)$`)
+// floatSyntax is what C's strtold accepts, apart from NaN and exponents so long
+// that a big.Float would round to zero. The groups are an infinity and a
+// hexadecimal number.
+var floatSyntax = regexp.MustCompile(`^(?i)[+-]?(?:(inf|infinity)|(0x(?:[0-9a-f]+\.?[0-9a-f]*|\.[0-9a-f]+)(?:p[+-]?0*\d{1,8})?)|(?:\d+\.?\d*|\.\d+)(?:e[+-]?0*\d{1,8})?)$`)
 
 // parseExtended returns nil for text that is no number, or one out of range.
 func parseExtended(text []byte) *big.Float {
@@ -111,7 +112,7 @@ func parseExtended(text []byte) *big.Float {
 		base = 0
 	}
 	f, _, err := big.ParseFloat(string(text), base, extendedPrecision, big.ToNearestEven)
-	if err != nil || f.IsInf() {
+	if err != nil {
 		return nil
 	}
 	if exp := f.MantExp(nil); exp > extendedMaxExp || exp < extendedMinExp {
