@@ -127,6 +127,15 @@ func TestInlineAndProtocolErrors(t *testing.T) {
 	c.expectClosed()
 }
 
+func TestHTTPRequestRunsNothing(t *testing.T) {
+	n := start(t)
+	c := n.dial()
+	c.write("POST / HTTP/1.1\r\nHost: localhost\r\n\r\nSET k 1\r\n")
+	c.expect("-ERR unknown command...")
+	c.expectClosed()
+	n.want("DBSIZE", "0")
+}
+
 func TestHalfClosedClientGetsItsReplies(t *testing.T) {
 	n := start(t)
 	n.fill("k", 1, 1<<20)

@@ -40,6 +40,9 @@ func Run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if detached, err := cfg.Detach(); detached || err != nil {
+		return err
+	}
 	unused.Log(log.Logger)
 	if runtime.GOMAXPROCS(0) < minProcs {
 		runtime.GOMAXPROCS(minProcs)
@@ -60,6 +63,7 @@ func serve(ctx context.Context, cfg config.Config, log *logging.Log) error {
 	if e, err = engine.New(cfg, log, transport{l}); err != nil {
 		return err
 	}
+	defer cfg.WritePIDFile(log.Logger)()
 	defer e.Close()
 	// A client whose connection ends must find the port closed, and so know
 	// that the server is gone.

@@ -1,6 +1,10 @@
 package session
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"github.com/picket-ha/picket/internal/command"
+)
 
 // Errors for a connection that is turned away as it is accepted.
 const (
@@ -17,3 +21,8 @@ const (
 func Stranger(protectedMode bool, auth Authenticator, remote netip.Addr) bool {
 	return protectedMode && auth.Open() && !remote.Unmap().IsLoopback()
 }
+
+// LooksLikeHTTP reports whether an unknown command is a line of an HTTP request.
+// Its connection must be closed at once: a web page can make a browser post to a
+// loopback port, and the body's lines would run as inline commands.
+func LooksLikeHTTP(name []byte) bool { return command.Is(name, "post") || command.Is(name, "host:") }

@@ -115,6 +115,9 @@ func isHello(r *request) bool {
 func (e *Engine) dispatch(c *Client, r *request, flags command.Flags) bool {
 	if r.spec == nil {
 		e.reject(c, r, r.err.Error())
+		if !c.isMaster && session.LooksLikeHTTP(r.args[0]) {
+			c.evict("it sent an HTTP request")
+		}
 		return false
 	}
 	c.session.LastCommand = r.spec.FullName

@@ -134,3 +134,32 @@ func FuzzClient(f *testing.F) {
 		}
 	})
 }
+
+// BenchmarkPipeline times the engine without the kernel, at a depth of 64 over
+// a million keys.
+func BenchmarkPipeline(b *testing.B) {
+	const keys, depth = 1 << 20, 64
+	e := newEngine(b)
+	e.stream.Retain()
+	c, conn := connect(e, "127.0.0.1:1")
+	for _, args := range [][]string{{"SET", "", "value-of-16-byte"}, {"GET", ""}} {
+		batches := make([][]byte, keys/depth)
+		for i := range keys {
+			args[1] = fmt.Sprintf("key:%012d", i)
+			batches[i/depth] = resp.AppendCommand(batches[i/depth], args...)
+		}
+		turn := func(i int) {
+			conn.written = conn.written[:0]
+			c.Received(batches[i%len(batches)])
+			e.EndTurn()
+		}
+		for i := range batches {
+			turn(i)
+		}
+		b.Run(args[0], func(b *testing.B) {
+			for i := range b.N/depth + 1 {
+				turn(i)
+			}
+		})
+	}
+}

@@ -84,7 +84,9 @@ func (e *Engine) checkIdle(c *Client) {
 	idle := e.now.Sub(c.session.LastActive)
 	switch c.kind() {
 	case session.Master, session.Replica:
-		if idle > e.cfg.ReplTimeout {
+		// One that sent SYNC never acknowledges.
+		streamsOnly := c.isReplica() && c.replica.legacy && c.replica.state == online
+		if idle > e.cfg.ReplTimeout && !streamsOnly {
 			c.evict("it was silent for repl-timeout")
 		}
 		return
