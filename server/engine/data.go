@@ -20,6 +20,7 @@ func (h dataHost) Flushed(db int)                  { h.e.touchAll(db) }
 func (e *Engine) bindData() {
 	e.data = commands.Context{Keys: e.keys, Host: dataHost{e}}
 	e.keys.OnExpire = func(db int, name []byte) {
+		e.stats.expired++
 		e.expiring = true
 		e.data.OnExpire(db, name)
 		e.expiring = false

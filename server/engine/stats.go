@@ -16,6 +16,7 @@ type stats struct {
 	bytesIn, bytesOut                            int64
 	queryOverflows, outputOverflows              int64
 	fullSyncs, partialSyncs, refusedPartialSyncs int64
+	expired                                      int64
 	brokenLinks                                  int64
 
 	peakMemory int64
