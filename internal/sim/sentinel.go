@@ -125,7 +125,7 @@ func (s *sentinel) noticeCrash(p *process) {
 
 func (s *sentinel) setHealth(n *node, health group.Health) {
 	if seen := s.view.Nodes[n.addr]; seen.Health != health {
-		seen.Health = health
+		seen.Health, seen.DownSince = health, s.w.clock()
 		s.view.Nodes[n.addr] = seen
 		s.replan()
 	}

@@ -57,6 +57,22 @@ func (p *plan) preferFullSeed() bool {
 	return false
 }
 
+// moveToSeed follows a group that has moved as a whole: every node that it had
+// is down, and a config file now names a master that answers. It reports
+// whether it did.
+func (p *plan) moveToSeed() bool {
+	if p.rec.Durability.Ordered() || slices.ContainsFunc(p.nodes, func(n *node) bool { return !n.Seed && n.seen.Health != group.Down }) {
+		return false
+	}
+	for _, n := range p.replicas {
+		if n.Seed && n.info != nil && !n.info.IsReplica && !n.info.Loading && !p.ownedByOthers(n) {
+			p.accept(n, group.CauseByHand)
+			return true
+		}
+	}
+	return false
+}
+
 // accept makes a node that is already a master the group's, in a new epoch.
 func (p *plan) accept(n *node, cause group.Cause) {
 	p.begin(group.Steady, group.Request{Cause: cause})
@@ -91,7 +107,7 @@ func (p *plan) discover() {
 	}
 	var replicas []group.Node
 	for _, n := range p.replicas {
-		if !p.superseded(n) {
+		if !p.superseded(n) && !p.longDead(n) {
 			replicas = append(replicas, n.recognised())
 		}
 	}
@@ -104,6 +120,13 @@ func (p *plan) discover() {
 	if !slices.Equal(replicas, p.rec.Replicas) {
 		p.edit().Replicas = replicas
 	}
+}
+
+// longDead reports whether a replica has been down for so long that it is no
+// longer worth dialling. It is found again if it attaches to the master.
+func (p *plan) longDead(n *node) bool {
+	return n.seen.Health == group.Down && p.now.Sub(n.seen.DownSince) > forgetAfter &&
+		!p.rec.Set.Has(n.Run) && !slices.Contains(p.master.info.Replicas, n.Addr)
 }
 
 // superseded reports whether the record has the same node at a better address:

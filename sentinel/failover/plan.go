@@ -52,6 +52,8 @@ const (
 	// endGrace is how long a group without watchers keeps its nodes enrolled, in
 	// case it is added again.
 	endGrace = 30 * time.Second
+	// forgetAfter is how long a dead replica stays in the record.
+	forgetAfter = 7 * 24 * time.Hour
 	// maxTries bounds the attempts at a switchover from a master that cannot drain.
 	maxTries = 5
 	// maxReplicas bounds the replicas that a group discovers.

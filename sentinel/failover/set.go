@@ -2,6 +2,7 @@ package failover
 
 import (
 	"slices"
+	"time"
 
 	"github.com/picket-ha/picket/internal/group"
 )
@@ -44,6 +45,12 @@ func (p *plan) want() *group.Set {
 	return nil
 }
 
+// Wanting reports whether the master waits for the leader to commit a new set.
+func Wanting(rec *group.Record, view View) bool {
+	p := newPlan(rec, view, time.Time{})
+	return p.masterHere() && p.want() != nil
+}
+
 // keepWritable grants the master's requests while all else is left alone.
 // Without that, the loss of a replica would stop its writes.
 func (p *plan) keepWritable() {
@@ -84,8 +91,14 @@ func (p *plan) masterIsolated() bool {
 func (p *plan) allRestarted() bool {
 	all := true
 	for _, member := range append([]group.Node{p.rec.Master}, p.rec.Set.Replicas...) {
-		n := p.find(member.Addr)
-		reborn := n != nil && n.usable() && n.identity().ID == member.ID && n.info.Run != member.Run && p.fresh(n)
+		reborn := slices.ContainsFunc(p.nodes, func(n *node) bool {
+			if !n.usable() || n.identity().ID != member.ID || n.info.Run == member.Run {
+				return false
+			}
+			// At another address it may be a copy of the member's dir.
+			old := p.find(member.Addr)
+			return (n == old || old == nil || old.seen.Health == group.Down) && p.fresh(n)
+		})
 		all = all && reborn
 	}
 	return all

@@ -86,7 +86,7 @@ func (s *stage) command(verb string, args []string) {
 		s.see(args[0], info)
 	case "down":
 		seen := s.view.Nodes[addr(args[0])]
-		seen.Health = group.Down
+		seen.Health, seen.DownSince = group.Down, s.now
 		s.view.Nodes[addr(args[0])] = seen
 	case "freeze": // it answers nothing, but is not yet SDOWN
 		s.frozen[args[0]] = true

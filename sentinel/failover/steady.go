@@ -22,7 +22,9 @@ func (p *plan) steady() {
 			p.restarted()
 		}
 	case ODown(p.rec, p.view) && (m.info == nil || !p.within(p.view.Since, settleTime)):
-		p.failOver(group.Request{Cause: group.CauseDown})
+		if !p.moveToSeed() {
+			p.failOver(group.Request{Cause: group.CauseDown})
+		}
 	case m.info == nil:
 		p.explainAbsence()
 	case m.info.IsReplica && (!p.takesOrders(m) || m.stranger):
