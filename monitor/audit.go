@@ -73,6 +73,12 @@ func errorText(err error) string {
 // checks their names and permissions. It then hangs up, for the documented
 // minimal ACL user may not DISCARD.
 func (n *Node) rehearse(opts *options, isPicket bool) (findings, error) {
+	select {
+	case n.monitor.load.audits <- struct{}{}:
+		defer func() { <-n.monitor.load.audits }()
+	case <-n.ctx.Done():
+		return findings{}, ErrStopped
+	}
 	ctx, cancel := context.WithTimeout(n.ctx, auditTimeout)
 	defer cancel()
 	l, err := n.openLink(ctx, opts)

@@ -12,6 +12,7 @@
 //
 //   - the prober sends PING and INFO on the link;
 //   - the seeker dials while there is no link, or while its reply is overdue;
+//   - the subscriber sets up the subscription while the node answers;
 //   - the greeter publishes hellos;
 //   - the auditor finds missing permissions before a failover needs them.
 //

@@ -18,7 +18,7 @@ func (n *Node) greet() time.Duration {
 	var muted bool
 	n.update(func() {
 		switch {
-		case n.sub == nil:
+		case n.sub == nil || !n.sub.ready:
 		case n.sub.owed == 0:
 			sub, muted = n.sub, n.muted
 		case n.monitor.clock.now()-n.sub.owedSince >= subscriptionTimeout:
@@ -30,7 +30,7 @@ func (n *Node) greet() time.Duration {
 	if sub != nil {
 		var hellos []command
 		if !muted && n.cfg.Hellos != nil {
-			for _, payload := range n.cfg.Hellos(localIP(sub.conn)) {
+			for _, payload := range n.cfg.Hellos(sub.localIP) {
 				if payload != "" {
 					hellos = append(hellos, command{"PUBLISH", group.HelloChannel, payload})
 				}
@@ -52,7 +52,7 @@ func (n *Node) publish(sub *subscription, hellos []command) {
 	}
 	n.update(func() { sub.owed, sub.owedSince = len(cmds), n.monitor.clock.now() })
 	if err := sub.write(cmds); err != nil {
-		_ = abort(sub.conn) // the listener takes it from here
+		_ = abort(sub.conn) // its reader takes it from here
 	}
 }
 

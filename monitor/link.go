@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -12,7 +13,7 @@ import (
 
 const (
 	dialTimeout = 5 * time.Second
-	// bufferSize fits a PING or a step. Larger messages bypass the buffers.
+	// bufferSize fits a hello or a step. Larger messages bypass the buffers.
 	bufferSize = 512
 )
 
@@ -24,6 +25,7 @@ type link struct {
 	opts   *options
 	wire   *wire
 	client *redis.Client
+	inUse  sync.Mutex // of client
 
 	greeted bool  // the first exchange, which carries AUTH, is over
 	authErr error // why AUTH failed
@@ -52,7 +54,7 @@ func (n *Node) openLink(ctx context.Context, opts *options) (*link, error) {
 		ConnMaxIdleTime:          -1,
 		PoolSize:                 1,
 		PipelinePoolSize:         -1,
-		ReadBufferSize:           bufferSize,
+		ReadBufferSize:           bufferSize / 4,
 		WriteBufferSize:          bufferSize,
 		Protocol:                 2,
 		DisableIdentity:          true,
@@ -63,8 +65,13 @@ func (n *Node) openLink(ctx context.Context, opts *options) (*link, error) {
 }
 
 func (l *link) close() {
-	_ = l.wire.Close()   // nothing is left to flush
-	_ = l.client.Close() // fails only when repeated
+	_ = l.wire.Close() // nothing is left to flush
+	// go-redis logs a client that is closed during a command. That command now
+	// fails, and exchange then closes it.
+	if l.inUse.TryLock() {
+		defer l.inUse.Unlock()
+		_ = l.client.Close() // fails only when repeated
+	}
 }
 
 func (l *link) closed() bool { return l.wire.closed.Load() }
@@ -93,7 +100,12 @@ func (l *link) exchange(cmds ...command) ([]reply, error) {
 		sent = append([]command{auth}, cmds...)
 	}
 	l.greeted = true
+	l.inUse.Lock()
 	all := l.send(sent)
+	l.inUse.Unlock()
+	if l.closed() {
+		l.close()
+	}
 	if len(all) > len(cmds) {
 		l.authErr = all[0].err
 	}

@@ -57,13 +57,15 @@ type Monitor struct {
 	beats *task
 	load  load
 
-	mu    sync.Mutex
-	nodes map[*Node]struct{}
+	mu       sync.Mutex
+	nodes    map[*Node]struct{}
+	lastDial time.Duration // when the newest node is first dialled, since the start
 }
 
 // New returns a monitor that watches nothing yet. The caller must close it.
 func New() *Monitor {
-	m := &Monitor{clock: clock{start: time.Now()}, nodes: map[*Node]struct{}{}}
+	m := &Monitor{clock: clock{start: time.Now()}, nodes: map[*Node]struct{}{}, lastDial: -startBurst}
+	m.load.audits = make(chan struct{}, maxAudits)
 	m.beats = newTask(m.clock.tick)
 	m.beats.kick()
 	return m
@@ -76,12 +78,16 @@ func (m *Monitor) Close() {
 	nodes := slices.Collect(maps.Keys(m.nodes))
 	m.mu.Unlock()
 	for _, n := range nodes {
+		n.cancel() // so that the last do not keep working while the first are awaited
+	}
+	for _, n := range nodes {
 		n.Stop()
 	}
 	m.beats.stop()
 }
 
-// Watch starts to watch a node. It does no I/O itself.
+// Watch starts to watch a node. It does no I/O itself. The node is dialled at
+// once, unless hundreds of others have just been added.
 func (m *Monitor) Watch(cfg Config) *Node {
 	if cfg.Dial == nil {
 		cfg.Dial = DialTCP
@@ -91,25 +97,26 @@ func (m *Monitor) Watch(cfg Config) *Node {
 		cfg:      cfg,
 		phase:    rand.N(maxInfoPeriod/beat) * beat,
 		stepping: make(chan struct{}, 1),
-		usable:   make(chan struct{}, 1),
 		opts:     newOptions(cfg.Settings, cfg.Renames),
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	n.prober, n.seeker = newTask(n.probe), newTask(n.seek)
+	n.prober, n.seeker, n.subscriber = newTask(n.probe), newTask(n.seek), newTask(n.subscribe)
 	n.greeter, n.auditor = newTask(n.greet), newTask(n.audit)
 	n.alarm = time.AfterFunc(untilKicked, n.onAlarm)
 
 	m.mu.Lock()
 	m.nodes[n] = struct{}{}
 	m.load.nodes.Store(int64(len(m.nodes)))
+	now := time.Since(m.clock.start)
+	m.lastDial = max(m.lastDial, now-startBurst) + time.Second/maxRedialRate
+	wait := m.lastDial - now
 	m.mu.Unlock()
 
 	n.update(func() {
 		n.aliveAt = m.clock.now()
 		n.problem = "no reply yet"
-		n.restartSearch()
+		n.seeker.kickIn(wait)
 	})
-	n.workers.Go(n.listen)
 	return n
 }
 
@@ -122,12 +129,11 @@ type Node struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 
-	prober, seeker, greeter, auditor *task
+	prober, seeker, subscriber, greeter, auditor *task
 
 	alarm    *time.Timer    // runs while a reply is awaited
-	workers  sync.WaitGroup // the listener, and callbacks under way
+	workers  sync.WaitGroup // the subscription's reader, and callbacks under way
 	stepping chan struct{}  // holds a token during Do
-	usable   chan struct{}  // tells the listener that the node answers again
 
 	mu   sync.Mutex
 	opts *options
@@ -201,7 +207,7 @@ func (n *Node) Stop() {
 	n.dropSubscription()
 	n.mu.Unlock()
 
-	for _, t := range []*task{n.prober, n.seeker, n.greeter, n.auditor} {
+	for _, t := range []*task{n.prober, n.seeker, n.subscriber, n.greeter, n.auditor} {
 		t.stop()
 	}
 	n.workers.Wait()

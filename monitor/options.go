@@ -84,10 +84,21 @@ const (
 	maxAuditRate     = 200
 )
 
-// load counts the nodes that share those rates.
+// startBurst is how far first dials may run ahead of maxRedialRate.
+const startBurst = 250 * time.Millisecond
+
+// How many connections all nodes together may have open besides their two each.
+const (
+	maxBriefAttempts = 1000
+	maxAudits        = 32
+)
+
+// load counts what shares those limits.
 type load struct {
-	nodes   atomic.Int64
-	seeking atomic.Int64
+	nodes    atomic.Int64
+	seeking  atomic.Int64
+	attempts atomic.Int64  // brief ones
+	audits   chan struct{} // holds a token for each
 }
 
 // share returns the period at which each of count nodes may do a thing, if all

@@ -157,10 +157,7 @@ func (n *Node) recordValid() {
 		return
 	}
 	if n.sub == nil {
-		select {
-		case n.usable <- struct{}{}:
-		default:
-		}
+		n.subscriber.kick()
 	}
 	if n.audited != n.obs.Info.Run && !n.muted {
 		n.audited = n.obs.Info.Run

@@ -46,7 +46,6 @@ func (n *Node) restartSearch() {
 // against the overdue link if there is one.
 type search struct {
 	node    *Node
-	opts    *options
 	began   time.Time
 	next    *time.Timer
 	reached chan struct{} // an attempt has connected
@@ -60,20 +59,15 @@ type search struct {
 func (n *Node) seek() time.Duration {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
-	var opts *options
-	n.update(func() {
-		n.endSearch = nil
-		if n.link == nil || n.overdue {
-			n.endSearch, opts = cancel, n.opts
-		}
-	})
-	if opts == nil {
+	needed := false
+	n.update(func() { n.endSearch, needed = cancel, n.link == nil || n.overdue })
+	if !needed {
 		return untilKicked
 	}
 	n.monitor.load.seeking.Add(1)
 	defer n.monitor.load.seeking.Add(-1)
 	s := &search{
-		node: n, opts: opts, began: time.Now(), next: time.NewTimer(0),
+		node: n, began: time.Now(), next: time.NewTimer(0),
 		reached: make(chan struct{}, 1), results: make(chan attempt),
 	}
 	s.run(ctx)
@@ -91,9 +85,12 @@ func (s *search) run(ctx context.Context) {
 		case <-s.next.C:
 			patient := !s.hasPatient
 			s.hasPatient = true
-			s.node.update(func() { s.opts = s.node.opts; s.node.ask() })
-			opts := s.opts
-			attempts.Go(func() { s.try(ctx, opts, patient) })
+			s.node.update(func() {
+				if opts := s.node.opts; ctx.Err() == nil {
+					s.node.ask()
+					attempts.Go(func() { s.try(ctx, opts, patient) })
+				}
+			})
 			s.next.Reset(s.redialPeriod())
 		case <-s.reached:
 			// The network works, so that attempt is answered as soon as the node
@@ -122,9 +119,14 @@ func (s *search) redialPeriod() time.Duration {
 }
 
 func (s *search) try(searching context.Context, opts *options, patient bool) {
-	limit := briefAttempt
-	if patient {
-		limit = max(opts.downAfter, dialTimeout)
+	limit := max(opts.downAfter, dialTimeout)
+	if !patient {
+		limit = briefAttempt
+		attempts := &s.node.monitor.load.attempts
+		defer attempts.Add(-1)
+		if attempts.Add(1) > maxBriefAttempts {
+			return
+		}
 	}
 	ctx, cancel := context.WithTimeout(searching, limit)
 	defer cancel()

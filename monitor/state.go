@@ -21,7 +21,6 @@ type state struct {
 	holder    holder
 	sub       *subscription
 	endSearch context.CancelFunc
-	endSub    context.CancelFunc // also ends a subscription that is being set up
 
 	// Times for judging silence. Zero is unset.
 	aliveAt awake // the last valid reply or denial, or the start
@@ -43,6 +42,9 @@ type state struct {
 	deniedStep    string // why it would refuse a step
 	audited       group.RunID
 	warning       string // the last one that an audit logged
+
+	youngEnds     int // of subscriptions, in a row
+	resubscribeAt time.Time
 
 	infoWanted bool
 	infoRead   time.Time // when obs.Info arrived
@@ -212,6 +214,7 @@ func (n *Node) loseLink() {
 // credentials.
 func (n *Node) startAfresh() {
 	n.audited, n.deniedStep, n.deniedListen, n.deniedPublish = "", "", "", ""
+	n.youngEnds, n.resubscribeAt = 0, time.Time{}
 	n.dropSubscription()
 }
 

@@ -25,104 +25,110 @@ const (
 
 var cmdResp3 = command{"HELLO", "3"}
 
-// subscription is a connection that has subscribed. The listener reads it and
-// the greeter writes it. Node.mu guards owed, owedSince and again.
+// subscription is the connection for pub/sub. A goroutine reads it and the
+// greeter writes it. Node.mu guards the fields from ready on; those before are
+// set by then, and never change.
 type subscription struct {
-	conn net.Conn
-	opts *options
+	opts    *options
+	began   time.Time
+	end     context.CancelFunc
+	conn    net.Conn
+	localIP string
 	// resp2 is a node that refused HELLO, where a subscriber cannot publish.
 	resp2 bool
 
+	ready     bool
 	owed      int // replies to the greeter's last write
 	owedSince awake
 	again     bool // hellos were due while replies were owed
 }
 
-// dropSubscription makes the listener subscribe again once the node answers. It
-// needs the lock.
+// dropSubscription brings a new one, once the node answers. It needs the lock.
 func (n *Node) dropSubscription() {
-	if n.endSub != nil {
-		n.endSub()
-	}
-	n.sub, n.endSub = nil, nil
-}
-
-// listen is the listener: it keeps a subscription for as long as the node
-// answers.
-func (n *Node) listen() {
-	for failures := 0; n.ctx.Err() == nil; {
-		ctx, cancel := context.WithCancel(n.ctx)
-		var opts *options
-		var wantsNews bool
-		n.update(func() {
-			if n.answering && !n.stale {
-				opts, wantsNews, n.endSub = n.opts, n.obs.Info.Picket != nil, cancel
-			}
-		})
-		if opts == nil {
-			cancel()
-			select {
-			case <-n.usable:
-			case <-n.ctx.Done():
-			}
-			failures = 0
-			continue
-		}
-
-		began := time.Now()
-		err := n.subscribeAndRead(ctx, opts, wantsNews)
-		cancel()
-		n.update(func() {
-			n.dropSubscription()
-			if isDenial(err) && opts.sameDialect(n.opts) {
-				n.deniedListen = err.Error()
-				return
-			}
-			n.prober.kick() // the link tells a crash from a CLIENT KILL
-		})
-		if failures++; time.Since(began) > youngSubscription {
-			failures = 0
-		}
-		if failures > quickRetries {
-			select {
-			case <-time.After(min(time.Duration(failures)*resubscribeStep, maxResubscribeDelay)):
-			case <-n.ctx.Done():
-			}
-		}
+	if n.sub != nil {
+		n.sub.end()
+		n.sub = nil
+		n.subscriber.kick()
 	}
 }
 
-// subscribeAndRead returns why the subscription ended.
-func (n *Node) subscribeAndRead(ctx context.Context, opts *options, wantsNews bool) error {
+// subscribe is the subscriber's task. It leaves the reading to a new goroutine,
+// whose stack has not been grown by a dial.
+func (n *Node) subscribe() time.Duration {
+	var ctx context.Context
+	var sub *subscription
+	var wantsNews bool
+	delay := untilKicked
+	n.update(func() {
+		if n.sub != nil || !n.answering || n.stale {
+			return
+		}
+		if wait := time.Until(n.resubscribeAt); wait > 0 {
+			delay = wait
+			return
+		}
+		sub = &subscription{opts: n.opts, began: time.Now()}
+		ctx, sub.end = context.WithCancel(n.ctx)
+		n.sub, wantsNews = sub, n.obs.Info.Picket != nil
+	})
+	if sub == nil {
+		return delay
+	}
 	conn, err := n.dial(ctx)
 	if err != nil {
-		return err
+		n.loseSubscription(sub, err)
+		return untilKicked
 	}
-	defer abort(conn) //nolint:errcheck // nothing is left to flush
-	defer context.AfterFunc(ctx, func() { _ = abort(conn) })()
-
-	sub := &subscription{conn: conn, opts: opts}
+	context.AfterFunc(ctx, func() { _ = abort(conn) })
+	sub.conn, sub.localIP = conn, localIP(conn)
 	reader := resp.NewReader(conn, bufferSize)
 	reader.MaxSize = maxMessageBytes
 	if err := sub.handshake(reader, wantsNews); err != nil {
-		return err
+		n.loseSubscription(sub, err)
+		return untilKicked
 	}
 	n.update(func() {
-		if ctx.Err() == nil {
-			n.sub, n.deniedListen = sub, ""
+		if sub == n.sub {
+			sub.ready, n.deniedListen = true, ""
 			n.wantInfo() // news may have been missed
 			n.greeter.kick()
+			n.workers.Go(func() { n.loseSubscription(sub, n.listen(sub, reader)) })
 		}
 	})
+	return untilKicked
+}
+
+func (n *Node) loseSubscription(sub *subscription, cause error) {
+	n.update(func() {
+		if sub != n.sub {
+			return
+		}
+		if n.youngEnds++; time.Since(sub.began) > youngSubscription {
+			n.youngEnds = 0
+		}
+		if n.youngEnds > quickRetries {
+			n.resubscribeAt = time.Now().Add(min(time.Duration(n.youngEnds)*resubscribeStep, maxResubscribeDelay))
+		}
+		n.dropSubscription()
+		if isDenial(cause) {
+			n.deniedListen = cause.Error()
+		} else {
+			n.prober.kick() // the link tells a crash from a CLIENT KILL
+		}
+	})
+}
+
+// listen returns why the subscription ended.
+func (n *Node) listen(sub *subscription, reader *resp.Reader) error {
 	for {
 		v, err := reader.ReadValue()
 		if err != nil {
 			return err
 		}
-		switch {
-		case pushKind(v) == "message":
+		switch kind := pushKind(v); {
+		case kind == "message":
 			n.onMessage(v.Elems[1].Text, v.Elems[2].Text)
-		case pushKind(v) == "" && v.Kind != resp.KindPush:
+		case kind == "" && v.Kind != resp.KindPush:
 			n.onGreeted(sub, v)
 		}
 	}

@@ -25,32 +25,48 @@ type task struct {
 
 func newTask(run func() time.Duration) *task {
 	t := &task{run: run}
-	t.timer = time.AfterFunc(untilKicked, t.fire)
+	t.timer = time.AfterFunc(untilKicked, func() {
+		if t.claim() {
+			t.work()
+		}
+	})
 	return t
 }
 
-// kick never blocks, and may be called with any lock held.
+// kick never blocks, and may be called with any lock held. It leaves the timer
+// alone, because moving one to the present makes the runtime scan them all.
 func (t *task) kick() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.running {
-		t.again = true
-	} else if !t.stopped {
-		t.timer.Reset(0)
+	if t.claim() {
+		go t.work()
 	}
 }
 
-func (t *task) fire() {
+// kickIn plans the first run.
+func (t *task) kickIn(delay time.Duration) {
+	if delay <= 0 {
+		t.kick()
+	} else {
+		t.timer.Reset(delay)
+	}
+}
+
+// claim asks for a run, and reports whether the caller must call work.
+func (t *task) claim() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.again = true
 	if t.running || t.stopped {
-		return
+		return false
 	}
 	t.running = true
 	t.done.Add(1)
-	defer t.done.Done()
+	return true
+}
 
+func (t *task) work() {
+	defer t.done.Done()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	delay := untilKicked
 	for t.again && !t.stopped {
 		t.again = false
@@ -59,7 +75,9 @@ func (t *task) fire() {
 		t.mu.Lock()
 	}
 	t.running = false
-	if delay != untilKicked && !t.stopped {
+	if delay == untilKicked || t.stopped {
+		t.timer.Stop()
+	} else {
 		t.timer.Reset(delay)
 	}
 }

@@ -87,7 +87,7 @@ func (w *watched) ready() group.Observation {
 	eventually(w.t, "the subscription", func() bool {
 		w.Node.mu.Lock()
 		defer w.Node.mu.Unlock()
-		return w.sub != nil
+		return w.sub != nil && w.sub.ready
 	})
 	o := w.becomes(group.Up, "")
 	w.mu.Lock()
