@@ -9,6 +9,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/demo"
 	"github.com/picket-ha/picket/internal/version"
+	"github.com/picket-ha/picket/sentinel"
 	"github.com/picket-ha/picket/server"
 )
 
@@ -33,6 +34,7 @@ valkey-sentinel, it acts as that program.`,
 	})
 	root.AddCommand(
 		newServerCommand(server.Run),
+		newSentinelCommand(sentinel.Run),
 		newDemoCommand(),
 		newChaosCommand(),
 		newVersionCommand(),

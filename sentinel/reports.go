@@ -1,0 +1,205 @@
+package sentinel
+
+import (
+	"encoding/json"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/sentinel/failover"
+)
+
+const (
+	// reportLife is how long a report counts. Peers repeat theirs four times as often.
+	reportLife = time.Second
+	// wantPatience is how long a master may ask for a new set before a follower
+	// suspects that the leader cannot hear it.
+	wantPatience = 500 * time.Millisecond
+)
+
+// finding is what one sentinel sees amiss in one group. A report is the JSON of
+// the findings that are not zero, by group.
+type finding struct {
+	// Master, in Term, is SDOWN. A report on one master never counts against the next.
+	Master group.Node `json:"master,omitzero"`
+	Term   uint64     `json:"term,omitempty"`
+	// Down counts the nodes that are SDOWN.
+	Down int `json:"down,omitempty"`
+	// Unheard says that the master's request for a new set goes unanswered.
+	Unheard bool `json:"unheard,omitempty"`
+}
+
+func (f finding) accuses(rec *group.Record) bool { return f.Master == rec.Master && f.Term == rec.Term }
+
+type report struct {
+	findings map[string]finding
+	raw      string
+	at       time.Time
+}
+
+// reports holds this sentinel's findings, and the latest of each peer.
+type reports struct {
+	wake    func(name string)
+	changed chan struct{} // own has changed
+
+	mu    sync.RWMutex
+	own   map[string]finding
+	peers map[group.SentinelID]report
+}
+
+func newReports(wake func(name string)) *reports {
+	r := &reports{wake: wake, changed: make(chan struct{}, 1), own: map[string]finding{}, peers: map[group.SentinelID]report{}}
+	r.changed <- struct{}{}
+	return r
+}
+
+func (r *reports) publish(name string, f finding) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.own[name] == f:
+		return
+	case f == finding{}:
+		delete(r.own, name)
+	default:
+		r.own[name] = f
+	}
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (r *reports) encode() []byte {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	data, _ := json.Marshal(r.own) // plain values cannot fail
+	return data
+}
+
+// received takes a peer's report. One that does not parse counts as none.
+func (r *reports) received(from group.SentinelID, data []byte) {
+	r.mu.RLock()
+	next := r.peers[from]
+	r.mu.RUnlock()
+	if next.raw != string(data) {
+		next = report{raw: string(data)}
+		if json.Unmarshal(data, &next.findings) != nil {
+			r.lost(from)
+			return
+		}
+	}
+	next.at = time.Now()
+	r.replace(from, next)
+}
+
+func (r *reports) lost(from group.SentinelID) { r.replace(from, report{}) }
+
+// replace wakes the groups for which the peer now says something else.
+func (r *reports) replace(from group.SentinelID, next report) {
+	r.mu.Lock()
+	old := r.peers[from]
+	if r.peers[from] = next; next.at.IsZero() {
+		delete(r.peers, from)
+	}
+	r.mu.Unlock()
+	if time.Since(old.at) > reportLife {
+		old = report{}
+	}
+	if old.raw == next.raw {
+		return
+	}
+	for name, f := range old.findings {
+		if next.findings[name] != f {
+			r.wake(name)
+		}
+	}
+	for name := range maps.Keys(next.findings) {
+		if _, had := old.findings[name]; !had {
+			r.wake(name)
+		}
+	}
+}
+
+// of returns a peer's finding, and reports whether it has a fresh report.
+func (r *reports) of(id group.SentinelID, name string, now time.Time) (finding, bool) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if rep := r.peers[id]; now.Sub(rep.at) <= reportLife {
+		return rep.findings[name], true
+	}
+	return finding{}, false
+}
+
+// seesMore reports whether a peer finds fewer nodes down than this sentinel, over
+// all groups.
+func (r *reports) seesMore(id group.SentinelID) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	difference := 0
+	for _, f := range r.own {
+		difference += f.Down
+	}
+	for _, f := range r.peers[id].findings {
+		difference -= f.Down
+	}
+	return difference > 0
+}
+
+// calm reports whether no sentinel sees anything amiss.
+func (r *reports) calm() bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, rep := range r.peers {
+		if len(rep.findings) > 0 {
+			return false
+		}
+	}
+	return len(r.own) == 0
+}
+
+// report publishes this sentinel's finding, and counts into view the watchers
+// that see the master down.
+func (w *watch) report(rec *group.Record, view *failover.View, cluster *clusterView, now time.Time) {
+	var own finding
+	if failover.SDown(rec, *view) {
+		own.Master, own.Term = rec.Master, rec.Term
+		if w.entry != nil {
+			view.Down++
+		}
+	}
+	for _, seen := range view.Nodes {
+		if seen.Health == group.Down {
+			own.Down++
+		}
+	}
+	wanting := failover.Wanting(rec, *view)
+	own.Unheard = w.doubts.wanting.holds(wanting && w.leadTerm == 0, now) && w.lasted(latest(w.doubts.wanting.since, w.since), wantPatience, now)
+	w.s.reports.publish(w.name, own)
+
+	var better group.SentinelID
+	for _, watcher := range rec.Watchers {
+		f, fresh := w.s.reports.of(watcher.ID, w.name, now)
+		if !fresh || watcher.ID == cluster.self {
+			continue
+		}
+		if f.accuses(rec) {
+			view.Down++
+		}
+		if f.Unheard && !wanting && w.leadTerm != 0 {
+			w.s.yield(watcher.ID, "it hears a master that this sentinel does not")
+		}
+		if f.Down < own.Down && w.leadTerm != 0 && w.s.reports.seesMore(watcher.ID) {
+			better = watcher.ID
+		}
+	}
+	w.yieldIfBlind(rec, better, now)
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

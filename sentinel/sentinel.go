@@ -1,0 +1,71 @@
+// Package sentinel is the supervisor: it feeds what monitor sees and election
+// has agreed to the failover core, and carries out what that decides.
+//
+// Each group has a watch, a goroutine that owns the group's state. It wakes
+// when a record is committed, a node or a peer's report changes, a step ends or
+// a deadline passes; nothing polls. Every sentinel's watches report and publish
+// events, and only the leader's act. Lookups never wait for a watch.
+package sentinel
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"github.com/picket-ha/picket/internal/logging"
+	"github.com/picket-ha/picket/internal/version"
+	"github.com/picket-ha/picket/sentinel/api"
+	"github.com/picket-ha/picket/sentinel/config"
+)
+
+// Run is "picket sentinel". It takes the arguments of redis-sentinel, and
+// serves until ctx ends or a client sends SHUTDOWN.
+func Run(ctx context.Context, args []string) error {
+	cfg, err := config.Load(args, os.Stdin)
+	if err != nil {
+		return err
+	}
+	log, err := cfg.OpenLog(os.Stdout)
+	if err != nil {
+		return err
+	}
+	if detached, err := cfg.Detach(); detached || err != nil {
+		return err
+	}
+	return serve(ctx, cfg, log)
+}
+
+func serve(ctx context.Context, cfg *config.Config, log *logging.Log) error {
+	listeners, err := api.Listen(cfg)
+	if err != nil {
+		return err
+	}
+	ctx, shutdown := context.WithCancel(ctx)
+	defer shutdown()
+	s, err := newSupervisor(cfg, log, shutdown)
+	if err != nil {
+		for _, l := range listeners {
+			l.Close()
+		}
+		return err
+	}
+	defer cfg.WritePIDFile(log.Logger)()
+	log.Info().Str("version", version.String()).Str("id", string(s.raft.ID())).Int("port", cfg.Port).Msg("picket sentinel started")
+	cfg.Unused.Log(log.Logger)
+
+	// Clients and peers are served until leadership has been handed over.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	front := api.New(cfg, s, s.notifier, log.Logger)
+	var wg sync.WaitGroup
+	wg.Go(func() { s.notifier.Run(serving, front) })
+	wg.Go(func() { front.Serve(serving, listeners) })
+	wg.Go(s.run)
+
+	<-ctx.Done()
+	log.Info().Msg("shutting down")
+	err = s.close()
+	stopServing()
+	wg.Wait()
+	return err
+}

@@ -1,0 +1,223 @@
+package sentinel
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/picket-ha/picket/election"
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/logging"
+	"github.com/picket-ha/picket/monitor"
+	"github.com/picket-ha/picket/notify"
+	"github.com/picket-ha/picket/sentinel/config"
+)
+
+// reviewPeriod paces what concerns all groups at once, and is in no hurry.
+const reviewPeriod = 2 * time.Second
+
+// supervisor is what a sentinel's watches share.
+type supervisor struct {
+	cfg      *config.Config
+	log      *logging.Log
+	shutdown func()
+	raft     *election.Node
+	monitor  *monitor.Monitor
+	notifier *notify.Notifier
+	catalog  *catalog
+	reports  *reports
+	address  *address
+	yielding yielding
+
+	// cluster is the membership and leadership that the watches go by.
+	cluster atomic.Pointer[clusterView]
+
+	// ctx ends the watches, and tasks waits for them.
+	ctx   context.Context
+	stop  func()
+	tasks sync.WaitGroup
+
+	mu      sync.RWMutex
+	watches map[string]*watch
+}
+
+type clusterView struct {
+	self group.SentinelID
+	election.Status
+	members []election.Member
+}
+
+func newSupervisor(cfg *config.Config, log *logging.Log, shutdown func()) (*supervisor, error) {
+	s := &supervisor{cfg: cfg, log: log, shutdown: shutdown, watches: map[string]*watch{}}
+	s.notifier = notify.New(log.Logger, cfg.Dir)
+	s.reports = newReports(s.wake)
+	// Peers are dialled only once the catalog has their credentials.
+	loaded := make(chan struct{})
+	var err error
+	s.raft, err = election.Open(election.Config{
+		Dir: cfg.Dir, Bind: firstBind(cfg), Port: cfg.Port, Log: log.Logger, Peers: cfg.Peers,
+		Credentials: func() (string, string) { <-loaded; return s.peerCredentials() },
+		OnReport:    s.reports.received, OnPeerLost: s.reports.lost,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.catalog, err = openCatalog(election.StateDir(cfg.Dir, firstBind(cfg), cfg.Port), cfg)
+	close(loaded)
+	if err != nil {
+		return nil, errors.Join(err, s.raft.Close())
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.monitor = monitor.New()
+	s.address = &address{cfg: cfg, set: s.raft.SetAddr}
+	s.applyGlobals(s.catalog.globals())
+	s.raft.SetQuorum(s.catalog.leastQuorum())
+	s.readCluster()
+	for _, name := range s.catalog.names() {
+		s.tell(name, func(*mailbox) {})
+	}
+	return s, nil
+}
+
+func firstBind(cfg *config.Config) string {
+	if len(cfg.Bind) == 0 {
+		return ""
+	}
+	return cfg.Bind[0]
+}
+
+func (s *supervisor) peerCredentials() (user, password string) {
+	if s.catalog != nil {
+		if g := s.catalog.globals(); g.Pass != "" {
+			return g.User, g.Pass
+		}
+	}
+	return "", s.cfg.RequirePass
+}
+
+func (s *supervisor) applyGlobals(g config.Globals) {
+	s.log.SetLevel(g.LogLevel)
+	s.address.announce(g.AnnounceIP, g.AnnouncePort)
+}
+
+// run passes what happens in the cluster on to the watches, until close.
+func (s *supervisor) run() {
+	review := time.NewTicker(reviewPeriod)
+	defer review.Stop()
+	for {
+		select {
+		case change, open := <-s.raft.Changes():
+			if !open {
+				return
+			}
+			s.dispatch(change)
+		case <-s.raft.StatusChanged():
+			s.readCluster()
+			s.tellAll(func(*mailbox) {})
+		case <-s.raft.HelloChanged():
+			s.tellAll(func(m *mailbox) { m.hello = true })
+		case <-s.reports.changed:
+			if err := s.raft.Broadcast(s.reports.encode()); err != nil {
+				s.log.Error().Err(err).Msg("cannot tell the other sentinels what is down")
+			}
+		case <-review.C:
+			records := s.raft.Records()
+			s.raft.SetRank(rank(records))
+			s.avoidMasters(records)
+		}
+	}
+}
+
+func (s *supervisor) dispatch(change election.Change) {
+	post := func(m *mailbox) { m.changes = append(m.changes, change) }
+	if change.Kind == election.Reset {
+		s.readCluster()
+		s.tellAll(post)
+		return
+	}
+	s.tell(change.Name, post)
+	// A cluster that has just enrolled nodes must not lose a merge.
+	if change.New != nil && change.New.Durability.Ordered() && (change.Old == nil || !change.Old.Durability.Ordered()) {
+		s.raft.SetRank(rank([]*group.Record{change.New}))
+	}
+}
+
+func (s *supervisor) readCluster() {
+	s.cluster.Store(&clusterView{self: s.raft.ID(), Status: s.raft.Status(), members: s.raft.Members()})
+}
+
+// rank says how much a cluster has to lose if it meets another: first the nodes
+// that it owns, then the failovers that it has seen through.
+func rank(records []*group.Record) (rank uint64) {
+	const owner = 1 << 63
+	for _, r := range records {
+		if r.Durability.Ordered() {
+			rank = max(rank, owner|r.Epoch)
+		}
+		rank = max(rank, r.Epoch)
+	}
+	return rank
+}
+
+// tell leaves word for a group's watch, which it starts if need be.
+func (s *supervisor) tell(name string, word func(*mailbox)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := s.watches[name]
+	if w == nil {
+		if s.ctx.Err() != nil {
+			return
+		}
+		w = newWatch(s, name)
+		s.watches[name] = w
+		s.tasks.Go(w.run)
+	}
+	w.post(word)
+}
+
+func (s *supervisor) tellAll(word func(*mailbox)) {
+	s.mu.RLock()
+	watches := slices.Collect(maps.Values(s.watches))
+	s.mu.RUnlock()
+	for _, w := range watches {
+		w.post(word)
+	}
+}
+
+func (s *supervisor) watch(name string) *watch {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.watches[name]
+}
+
+func (s *supervisor) wake(name string) {
+	if w := s.watch(name); w != nil {
+		w.wake()
+	}
+}
+
+// retire forgets a watch that has nothing to do, unless it has just been woken.
+func (s *supervisor) retire(w *watch) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(w.woken) > 0 {
+		return false
+	}
+	delete(s.watches, w.name)
+	return true
+}
+
+// close hands leadership over, then stops watching.
+func (s *supervisor) close() error {
+	err := s.raft.Close()
+	s.mu.Lock()
+	s.stop()
+	s.mu.Unlock()
+	s.tasks.Wait()
+	s.monitor.Close()
+	return err
+}

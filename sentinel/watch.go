@@ -1,0 +1,349 @@
+package sentinel
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/picket-ha/picket/election"
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/monitor"
+	"github.com/picket-ha/picket/notify"
+	"github.com/picket-ha/picket/sentinel/config"
+	"github.com/picket-ha/picket/sentinel/failover"
+)
+
+const (
+	// endedLinger is how long the leader still looks at the nodes of a group that
+	// nobody watches, which is enough to release them.
+	endedLinger = time.Minute
+	// endedExpiry is when it deletes the record.
+	endedExpiry = time.Hour
+	// noteworthy is how long a wait must last to be logged.
+	noteworthy = 250 * time.Millisecond
+)
+
+// watch looks after one group. Other goroutines use only post, wake and shown.
+type watch struct {
+	s    *supervisor
+	name string
+	log  zerolog.Logger
+
+	woken chan struct{}
+	mu    sync.Mutex
+	mail  mailbox
+	shown atomic.Pointer[shown]
+
+	entry  *entry        // nil unless this sentinel watches the group
+	record *group.Record // nil until the cluster has one
+	draft  *group.Record // stands in for it until then
+	since  time.Time     // as in failover.View
+	// leadTerm is the Raft term in which this sentinel leads, or 0.
+	leadTerm uint64
+	nodes    map[group.Addr]*monitor.Node // replaced, never edited
+
+	deadline time.Time // the earliest that this round has asked for
+	actor    actor
+	herald   herald
+	doubts   doubts
+
+	reason       failover.Reason
+	reasonSince  time.Time
+	reasonLogged bool
+}
+
+// mailbox is what has happened since a watch last looked.
+type mailbox struct {
+	changes []election.Change
+	results []func(*watch)
+	hello   bool
+}
+
+// shown is what lookups need of a watch.
+type shown struct {
+	draft      *group.Record
+	nodes      map[group.Addr]*monitor.Node
+	started    time.Time
+	sdown      group.Node // the master, if it is SDOWN
+	odownSince time.Time
+	wait       string
+}
+
+func newWatch(s *supervisor, name string) *watch {
+	w := &watch{s: s, name: name, log: s.log.With().Str("group", name).Logger(), woken: make(chan struct{}, 1), since: time.Now()}
+	w.shown.Store(&shown{started: w.since})
+	return w
+}
+
+func (w *watch) post(word func(*mailbox)) {
+	w.mu.Lock()
+	word(&w.mail)
+	w.mu.Unlock()
+	w.wake()
+}
+
+func (w *watch) wake() {
+	select {
+	case w.woken <- struct{}{}:
+	default:
+	}
+}
+
+// wakeAt asks for another round no later than t.
+func (w *watch) wakeAt(t time.Time) {
+	if !t.IsZero() && (w.deadline.IsZero() || t.Before(w.deadline)) {
+		w.deadline = t
+	}
+}
+
+// lasted reports whether d has passed since start, and if not asks for a round
+// when it has.
+func (w *watch) lasted(start time.Time, d time.Duration, now time.Time) bool {
+	if end := start.Add(d); now.Before(end) {
+		w.wakeAt(end)
+		return false
+	}
+	return true
+}
+
+func (w *watch) run() {
+	timer := time.AfterFunc(time.Hour, w.wake)
+	defer timer.Stop()
+	for {
+		select {
+		case <-w.woken:
+		case <-w.s.ctx.Done():
+			return
+		}
+		w.deadline = time.Time{}
+		w.round(time.Now())
+		if w.entry == nil && w.record == nil && w.actor.idle() && w.s.retire(w) {
+			return
+		}
+		if !w.deadline.IsZero() {
+			timer.Reset(time.Until(w.deadline))
+		}
+	}
+}
+
+// current returns the record that the watch goes by.
+func (w *watch) current() *group.Record {
+	if w.record != nil && (!w.record.Ended || w.entry == nil) {
+		return w.record
+	}
+	return w.draft
+}
+
+func (w *watch) round(now time.Time) {
+	w.mu.Lock()
+	mail := w.mail
+	w.mail = mailbox{}
+	w.mu.Unlock()
+
+	cluster := w.s.cluster.Load()
+	w.readCatalog()
+	for _, result := range mail.results {
+		result(w)
+	}
+	for _, change := range mail.changes {
+		w.take(change, cluster, now)
+	}
+	if term := leadTerm(cluster); term != w.leadTerm {
+		w.leadTerm, w.since = term, time.Now()
+	}
+	rec := w.current()
+	w.attend(rec, mail.hello, now)
+	if rec == nil {
+		w.s.reports.publish(w.name, finding{})
+		return
+	}
+	view := w.view(rec, cluster)
+	w.report(rec, &view, cluster, now)
+	w.herald.observe(w, rec, view, cluster, now)
+	w.decide(rec, view, cluster, now)
+	w.show(rec, view)
+	if events := w.herald.take(); w.entry != nil {
+		w.s.notifier.Emit(events...)
+	}
+}
+
+func leadTerm(cluster *clusterView) uint64 {
+	if cluster.Leading {
+		return cluster.Term
+	}
+	return 0
+}
+
+// readCatalog notices MONITOR, REMOVE and SET.
+func (w *watch) readCatalog() {
+	old, e := w.entry, w.s.catalog.entry(w.name)
+	if e == old {
+		return
+	}
+	w.entry = e
+	if e == nil {
+		w.draft, w.herald = nil, herald{}
+		w.s.notifier.SetScripts(w.name, notify.Scripts{})
+		return
+	}
+	w.s.notifier.SetScripts(w.name, e.Local.Scripts)
+	if old == nil || old.Seed != e.Seed {
+		w.draft = w.s.catalog.draft(w.name, e)
+		return
+	}
+	w.draft = w.draft.Clone()
+	w.draft.Settings = e.Settings
+}
+
+// take moves on to a newly committed record.
+func (w *watch) take(change election.Change, cluster *clusterView, now time.Time) {
+	old := w.current()
+	if change.Kind == election.Reset && old != nil && w.entry != nil {
+		w.draft = redraft(old)
+	}
+	if change.Kind == election.Reset {
+		w.actor.awaited = 0
+	}
+	w.record = change.New
+	rec := w.current()
+	if old == nil || rec == nil {
+		return
+	}
+	if failover.StageOf(old) != failover.StageOf(rec) {
+		// The change was committed before this reading, though perhaps not before now.
+		w.since = time.Now()
+	}
+	if change.Kind != election.Replayed {
+		w.herald.recorded(old, rec, change.Kind == election.Live && old.Version != 0, cluster, now)
+	}
+	if old.Announced.Addr != rec.Announced.Addr {
+		for _, n := range w.nodes {
+			n.Refresh()
+		}
+	}
+}
+
+// attend watches the nodes of rec, and no others. A leader also watches groups
+// that it was never told of, since only it can act on them.
+func (w *watch) attend(rec *group.Record, hello bool, now time.Time) {
+	var wanted []group.Node
+	if w.entry != nil || rec != nil && w.leadTerm != 0 && (!rec.Ended || !w.lasted(w.since, endedLinger, now)) {
+		wanted = rec.Nodes()
+	}
+	var local config.Local
+	if w.entry != nil {
+		local = w.entry.Local
+	}
+	if len(wanted) != len(w.nodes) || slices.ContainsFunc(wanted, func(n group.Node) bool { return w.nodes[n.Addr] == nil }) {
+		gone := maps.Clone(w.nodes)
+		nodes := make(map[group.Addr]*monitor.Node, len(wanted))
+		for _, n := range wanted {
+			if nodes[n.Addr] = gone[n.Addr]; nodes[n.Addr] == nil {
+				nodes[n.Addr] = w.watchNode(n.Addr, rec.Settings, local)
+			}
+			delete(gone, n.Addr)
+		}
+		w.nodes = nodes
+		for _, n := range gone {
+			w.s.tasks.Go(n.Stop)
+		}
+	}
+	for _, n := range w.nodes {
+		n.Update(rec.Settings, local.Renamed)
+		if hello {
+			n.Hello()
+		}
+	}
+}
+
+func (w *watch) watchNode(addr group.Addr, settings group.Settings, local config.Local) *monitor.Node {
+	return w.s.monitor.Watch(monitor.Config{
+		Addr: addr, Settings: settings, Renames: local.Renamed, Log: w.log,
+		OnChange: w.wake,
+		OnHello:  func(payload string) { w.s.raft.HeardHello(w.name, payload) },
+		Hellos: func(localIP string) []string {
+			w.s.address.saw(localIP)
+			if hello := w.s.raft.Hello(w.name); hello != "" {
+				return []string{hello}
+			}
+			return nil
+		},
+	})
+}
+
+func observe(nodes map[group.Addr]*monitor.Node) map[group.Addr]group.Observation {
+	seen := make(map[group.Addr]group.Observation, len(nodes))
+	for addr, n := range nodes {
+		seen[addr] = n.Observation()
+	}
+	return seen
+}
+
+func (w *watch) view(rec *group.Record, cluster *clusterView) failover.View {
+	view := failover.View{Cluster: cluster.Cluster, Nodes: observe(w.nodes), Busy: w.actor.busy(), Since: w.since}
+	// Another cluster's picket nodes still get hellos, so that the two can merge.
+	strangers := failover.Strangers(rec, view)
+	for addr, n := range w.nodes {
+		info := view.Nodes[addr].Info
+		n.Mute(slices.Contains(strangers, addr) && (info.Picket == nil || info.Picket.Group != w.name))
+	}
+	return view
+}
+
+// decide brings the record in line with this sentinel's configuration and, on
+// the leader, the group in line with the record.
+func (w *watch) decide(rec *group.Record, view failover.View, cluster *clusterView, now time.Time) {
+	if cluster.Leader != "" {
+		w.actor.propose(w, enlisted(w.record, w.draft, cluster.self, w.entry), now)
+	}
+	if rec != w.record {
+		if explored := failover.Explore(rec, view); explored != nil {
+			w.herald.recorded(rec, explored, false, cluster, now)
+			w.draft = explored
+			w.wake()
+		}
+		return
+	}
+	d := failover.Plan(rec, view, now)
+	w.wakeAt(d.Wake)
+	w.explain(d.Reason, now)
+	if w.leadTerm == 0 {
+		return
+	}
+	w.actor.carryOut(w, rec, view, d, now)
+	w.actor.propose(w, withoutFormerMembers(rec, cluster.members), now)
+	if rec.Ended && w.lasted(w.since, endedExpiry, now) {
+		w.actor.expire(w, rec, now)
+	}
+}
+
+// explain logs what the leader waits for, once that has lasted.
+func (w *watch) explain(reason failover.Reason, now time.Time) {
+	if reason != w.reason {
+		w.reason, w.reasonSince, w.reasonLogged = reason, now, false
+	}
+	if reason.Kind == failover.Healthy || w.reasonLogged || w.leadTerm == 0 || !w.lasted(w.reasonSince, noteworthy, now) {
+		return
+	}
+	w.reasonLogged = true
+	level := zerolog.InfoLevel
+	if reason.Obstacle() {
+		level = zerolog.WarnLevel
+	}
+	w.log.WithLevel(level).Msg(reason.String())
+}
+
+func (w *watch) show(rec *group.Record, view failover.View) {
+	next := shown{draft: w.draft, nodes: w.nodes, started: w.shown.Load().started, odownSince: w.herald.odownSince}
+	if failover.SDown(rec, view) {
+		next.sdown = rec.Master
+	}
+	if w.reason.Kind != failover.Healthy && rec == w.record {
+		next.wait = w.reason.String()
+	}
+	w.shown.Store(&next)
+}
