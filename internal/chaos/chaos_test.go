@@ -55,7 +55,7 @@ func TestLeavingOutPartitionsIsSaid(t *testing.T) {
 }
 
 func TestMeasure(t *testing.T) {
-	at := func(ms int64) time.Time { return time.UnixMilli(ms) }
+	at := time.UnixMilli
 	writes := []workload.Write{
 		{At: at(10), Outcome: history.Acknowledged},
 		{At: at(120), Outcome: history.Unknown},
