@@ -130,7 +130,9 @@ func (s *supervisor) ForgetReplica(ctx context.Context, name string, addr group.
 func (s *supervisor) prune(ctx context.Context, name string, chosen func(group.Addr) bool) error {
 	return s.amend(ctx, name, func(r *group.Record) (*group.Record, error) {
 		seen := observe(s.nodesOf(name))
-		dead := func(n group.Node) bool { return chosen(n.Addr) && seen[n.Addr].Health == group.Down && !r.Set.Has(n.Run) }
+		dead := func(n group.Node) bool {
+			return chosen(n.Addr) && seen[n.Addr].Health == group.Down && !r.Set.Has(n.Run)
+		}
 		if r.Changing() || seen[r.Master.Addr].Health != group.Up || !slices.ContainsFunc(r.Replicas, dead) {
 			return nil, nil
 		}
