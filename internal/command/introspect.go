@@ -130,7 +130,7 @@ func (t *Table[H]) replyKeys(w *resp.Writer, args [][]byte) {
 		w.Error("ERR Invalid command specified")
 	case err != nil:
 		w.Error("ERR Invalid number of arguments specified for command")
-	case s.Keys.First == 0:
+	case s.Keys.First == 0 && s.Keys.Find == nil:
 		w.Error("ERR The command has no key arguments")
 	default:
 		w.Buf = resp.AppendCommand(w.Buf, s.Keys.Of(call)...)

@@ -32,26 +32,6 @@ type Spec[H any] struct {
 	FullName string
 }
 
-// Keys says which arguments are keys. The zero value means none.
-type Keys struct {
-	First int
-	Last  int // negative counts from the end: -1 is the last argument
-	Step  int
-}
-
-// Of returns the keys among args.
-func (k Keys) Of(args [][]byte) [][]byte {
-	last := k.Last
-	if last < 0 {
-		last += len(args)
-	}
-	var keys [][]byte
-	for i := k.First; i > 0 && i <= last && i < len(args); i += max(k.Step, 1) {
-		keys = append(keys, args[i])
-	}
-	return keys
-}
-
 // Flags say how a command behaves and when it may run.
 type Flags uint32
 

@@ -14,8 +14,8 @@ func same(b Builtin) Builtin { return b }
 func testTable() *Table[Builtin] {
 	ok := func(w *resp.Writer, _ [][]byte) { w.OK() }
 	return NewTable(same, []Spec[Builtin]{
-		{Name: "get", Arity: 2, Flags: ReadOnly | Fast, ACL: CatString, Keys: Keys{1, 1, 1}, Summary: "Read.", Handler: ok},
-		{Name: "mset", Arity: -3, Flags: Write, Keys: Keys{1, -1, 2}, Handler: ok},
+		{Name: "get", Arity: 2, Flags: ReadOnly | Fast, ACL: CatString, Keys: Keys{First: 1, Last: 1, Step: 1}, Summary: "Read.", Handler: ok},
+		{Name: "mset", Arity: -3, Flags: Write, Keys: Keys{First: 1, Last: -1, Step: 2}, Handler: ok},
 		{Name: "box", Arity: -2, Subcommands: []Spec[Builtin]{{Name: "open", Arity: 3, Syntax: "<id>", Summary: "Open it.", Handler: ok}}},
 	}, []Spec[Builtin]{
 		{Name: "box", Arity: -2, Subcommands: []Spec[Builtin]{{Name: "shut", Arity: 2, Summary: "Shut it.", Handler: ok}}},
