@@ -8,7 +8,6 @@ package resp
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"math"
 )
@@ -89,12 +88,19 @@ func (p *Parser) Parse(args [][]byte, buf []byte) (_ [][]byte, n int, err error)
 	return all, n, nil
 }
 
+func (p *Parser) maxBulk() int64 {
+	if p.MaxBulk == 0 {
+		return DefaultMaxBulk
+	}
+	return p.MaxBulk
+}
+
 // Reset forgets an unfinished request.
 func (p *Parser) Reset() { p.checked, p.missing = 0, 0 }
 
 // parseBulks walks count arguments from pos, and returns where they end, or 0.
 func (p *Parser) parseBulks(args [][]byte, keep bool, buf []byte, pos int, count int64) ([][]byte, int, error) {
-	maxBulk := cmp.Or(p.MaxBulk, DefaultMaxBulk)
+	maxBulk := p.maxBulk()
 	for ; count > 0 && pos < len(buf); count-- {
 		if buf[pos] != '$' {
 			return args, 0, ProtocolError(fmt.Sprintf("expected '$', got '%s'", buf[pos:pos+1]))

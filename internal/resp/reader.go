@@ -213,7 +213,7 @@ func (r *Reader) readBody(kind Kind, n int64, depth int) (Value, error) {
 }
 
 func (r *Reader) readBulk(kind Kind, size int) (Value, error) {
-	if int64(size) > cmp.Or(r.Parser.MaxBulk, DefaultMaxBulk) {
+	if int64(size) > r.Parser.maxBulk() {
 		return Value{}, errBulkLength
 	}
 	for r.Buffered() < size+2 {

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"runtime/debug"
+
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/commands"
 	"github.com/picket-ha/picket/server/insync"
@@ -9,6 +11,9 @@ import (
 
 // sweepBudget bounds the keys that expiry and compaction each look at in a turn.
 const sweepBudget = 1024
+
+// minGiveBack is the least freed memory that is worth a garbage collection.
+const minGiveBack = 32 << 20
 
 // dataHost is the engine as the data commands see it.
 type dataHost struct{ e *Engine }
@@ -53,12 +58,23 @@ func (e *Engine) sweep() {
 	d := &e.data
 	d.Args, d.Key, d.Out = nil, keyspace.Key{}, nil // these may point into large buffers
 	e.sweeping = e.keys.Compact(sweepBudget)
-	if !e.streams() || e.node.Admit(e.uptime) != insync.Run {
+	if !e.streams() || e.node.Admit(e.lastUptime) != insync.Run {
 		return
 	}
 	e.keys.Expiry, e.writes.changed = keyspace.DeleteExpired, false
 	e.sweeping = e.keys.ExpireDue(sweepBudget) || e.sweeping
 	if e.writes.changed {
 		e.wrote()
+	}
+}
+
+// giveMemoryBack runs the collector once the data has shrunk by a quarter.
+// Commands make no garbage, so nothing else would.
+func (e *Engine) giveMemoryBack() {
+	held := e.keys.Memory().Held
+	e.mostHeld = max(e.mostHeld, held)
+	if e.mostHeld-held > max(e.mostHeld/4, minGiveBack) && e.feeds.snapshot == nil {
+		e.mostHeld = held
+		e.background.Go(debug.FreeOSMemory)
 	}
 }

@@ -52,8 +52,8 @@ func (e *Engine) serve(c *Client, r *request) bool {
 	if e.writes.changed {
 		c.wrote = e.stream.End()
 		c.hold(from, e.wrote())
-	} else if ran && flags&touchesData != 0 {
-		c.hold(from, e.node.Read(e.uptime))
+	} else if ran && flags&touchesData != 0 && e.node.Enrolled() {
+		c.hold(from, e.node.Read(e.uptime()))
 	}
 	if len(c.deferred.Buf) > 0 {
 		c.out.Buf, c.deferred.Buf = append(c.out.Buf, c.deferred.Buf...), nil

@@ -67,10 +67,11 @@ type Engine struct {
 	started   time.Time
 	stats     stats
 
-	// now and uptime are read anew for each batch of commands.
-	now    time.Time
-	uptime insync.Time
-	turn   uint64
+	// now is read anew for each batch of commands.
+	now           time.Time
+	lastUptime    insync.Time
+	uptimeIsFresh bool
+	turn          uint64
 	// again asks for another turn without waiting.
 	again    bool
 	nextCron time.Time
@@ -97,6 +98,8 @@ type Engine struct {
 	sweeping bool
 	// expiring is set while a key is deleted because its time has passed.
 	expiring bool
+	// mostHeld is the most memory that keys has held since any was given back.
+	mostHeld int64
 
 	stream  stream.Stream
 	history replication.History
@@ -105,12 +108,13 @@ type Engine struct {
 	diverged bool
 	upstream *upstream // nil on a master
 	feeds    feeds
-	syncs    sync.WaitGroup // the goroutines of upstream
 
 	node     *insync.Node
 	nodeFile *nodefile.File
 	news     bool // the sentinels should be told to read INFO
 	shutdown *shutdown
+
+	background sync.WaitGroup
 }
 
 // New returns an engine in the role that its node file or else cfg gives it.
@@ -137,7 +141,7 @@ func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, err
 	e.bindData()
 	e.buildTable()
 	e.configure(cfg)
-	e.readClocks()
+	e.newBatch()
 	if change := e.node.Start(); change.Role != insync.Keep {
 		e.takeRole(change)
 	} else if !cfg.ReplicaOf.IsZero() {
@@ -156,7 +160,7 @@ func (e *Engine) Close() {
 	for c := range e.clients {
 		c.close()
 	}
-	e.syncs.Wait()
+	e.background.Wait()
 	e.nodeFile.Close()
 }
 
@@ -166,14 +170,19 @@ func (e *Engine) configure(cfg config.Config) {
 	e.node.SetTimeout(cfg.SyncTimeout)
 }
 
-// readClocks leaves out the uptime, which costs a system call, on a node that
-// has no use for it.
-func (e *Engine) readClocks() {
-	e.now = time.Now()
+// newBatch sets the time for the commands whose bytes have arrived by now.
+func (e *Engine) newBatch() {
+	e.now, e.uptimeIsFresh = time.Now(), false
 	e.keys.SetNow(e.now.UnixMilli())
-	if e.node.Enrolled() {
-		e.uptime = e.transport.Uptime()
+}
+
+// uptime returns a reading of the steady clock from after the batch began. That
+// costs a system call, so it is taken only when asked for.
+func (e *Engine) uptime() insync.Time {
+	if !e.uptimeIsFresh {
+		e.lastUptime, e.uptimeIsFresh = e.transport.Uptime(), true
 	}
+	return e.lastUptime
 }
 
 func (e *Engine) isMaster() bool { return e.upstream == nil }

@@ -241,7 +241,7 @@ func (e *Engine) infoUpstream(t *infoText) {
 }
 
 func (e *Engine) infoPicket(t *infoText) {
-	status := e.node.Status(e.transport.Uptime())
+	status := e.node.Status(e.uptime())
 	t.b = status.AppendInfo(t.b)
 }
 

@@ -82,7 +82,7 @@ func (c *Client) Received(data []byte) {
 		return
 	}
 	e := c.e
-	e.readClocks()
+	e.newBatch()
 	e.stats.bytesIn += int64(len(data))
 	c.session.LastActive = e.now
 	if c.isMaster {

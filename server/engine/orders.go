@@ -45,11 +45,10 @@ func (e *Engine) obey(sender *Client, order group.Order) error {
 			return err
 		}
 	}
-	e.uptime = e.transport.Uptime()
-	before := e.node.Status(e.uptime)
-	change, err := e.node.Apply(order, insync.Place{Offset: e.stream.End(), IsMaster: e.isMaster()}, e.uptime)
+	before := e.node.Status(e.uptime())
+	change, err := e.node.Apply(order, insync.Place{Offset: e.stream.End(), IsMaster: e.isMaster()}, e.uptime())
 	e.carryOut(sender, change)
-	if after := e.node.Status(e.uptime); after.Stance != before.Stance || after.Set.Version != before.Set.Version {
+	if after := e.node.Status(e.uptime()); after.Stance != before.Stance || after.Set.Version != before.Set.Version {
 		e.log.Info().Str("group", order.Group).Uint64("epoch", after.Epoch).Str("stance", string(after.Stance)).
 			Int("in_sync_replicas", len(after.Set.Replicas)).Msg("applied the sentinels' order")
 	}
@@ -63,7 +62,7 @@ func (e *Engine) obey(sender *Client, order group.Order) error {
 }
 
 func (e *Engine) nodeState(order *group.Order) nodefile.State {
-	return nodefile.State{ID: e.node.Status(e.uptime).ID, Order: order}
+	return nodefile.State{ID: e.node.Status(e.uptime()).ID, Order: order}
 }
 
 func (e *Engine) store(change insync.Change) error {
@@ -117,7 +116,7 @@ func picketLink(c *Client, args [][]byte) {
 	var link insync.Link
 	err := json.Unmarshal(args[2], &link)
 	if err == nil {
-		err = e.node.Accept(link, e.uptime)
+		err = e.node.Accept(link, e.uptime())
 	}
 	if err == nil {
 		// Accept has replaced the older link, whose end must not be reported.
@@ -139,13 +138,16 @@ func picketAck(c *Client, args [][]byte) {
 	case !ok || !c.acknowledged(ack.Offset):
 		c.evict("it acknowledged what it was not sent")
 	default:
-		c.e.node.Acked(c.replica.run, ack, c.e.uptime)
+		c.e.node.Acked(c.replica.run, ack, c.e.uptime())
 	}
 }
 
 // tick lets insync see the turn, and returns how soon it wants the next.
 func (e *Engine) tick() time.Duration {
-	work := e.node.Tick(e.stream.End(), e.uptime)
+	if !e.node.Enrolled() {
+		return cronPeriod
+	}
+	work := e.node.Tick(e.stream.End(), e.uptime())
 	if work.Beat != 0 {
 		e.queueBeat(work.Beat)
 	}
@@ -153,7 +155,7 @@ func (e *Engine) tick() time.Duration {
 	if work.Wake == 0 {
 		return cronPeriod
 	}
-	return work.Wake - e.uptime
+	return work.Wake - e.uptime()
 }
 
 func (e *Engine) tellNews() {

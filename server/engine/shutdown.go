@@ -22,7 +22,7 @@ func (e *Engine) Shutdown() {
 	if e.shutdown != nil {
 		return
 	}
-	e.readClocks()
+	e.newBatch()
 	e.node.Leave()
 	e.news = true
 	e.shutdown = &shutdown{deadline: e.now.Add(e.cfg.ShutdownTimeout), handingOver: e.isMaster()}

@@ -37,8 +37,9 @@ type admission struct {
 	pause pauseMode
 }
 
+// admission makes do with an earlier time, which can only make a command wait.
 func (e *Engine) admission() admission {
-	return admission{node: e.node.Admit(e.uptime), pause: e.pause.mode}
+	return admission{node: e.node.Admit(e.lastUptime), pause: e.pause.mode}
 }
 
 func (c *Client) stallFor(s stall) {

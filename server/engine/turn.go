@@ -17,7 +17,7 @@ const (
 // sends all that may be sent. It returns the longest time until it must be
 // called again, or that the server has shut down.
 func (e *Engine) EndTurn() (wait time.Duration, done bool) {
-	e.readClocks()
+	e.newBatch()
 	e.again = false
 	if e.pause.mode != notPaused && !e.now.Before(e.pause.until) {
 		e.pause = pause{}
@@ -70,6 +70,7 @@ func (e *Engine) nextDeadline() time.Time {
 
 func (e *Engine) cron() {
 	e.nextCron = e.now.Add(cronPeriod)
+	e.giveMemoryBack()
 	e.sweeping = true
 	e.stats.sample(e.now, e.usedMemory())
 	for c := range e.clients {

@@ -11,6 +11,7 @@ import (
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/rdb"
 	"github.com/picket-ha/picket/server/replication"
 )
 
@@ -22,6 +23,8 @@ const (
 	retryDivisor = 8
 	// costlyRetry follows a failure that will cost the master a snapshot.
 	costlyRetry = time.Second
+	// hopelessRetry follows a snapshot that holds what picket cannot.
+	hopelessRetry = 30 * time.Second
 	// wipeGrace is how long after losing its link a replica keeps its data from
 	// a master that has come back with another history. It gives sentinels the
 	// time to notice a master that restarted empty.
@@ -116,11 +119,11 @@ func (e *Engine) connect() {
 	u.attempt, u.retryAt = a, time.Time{}
 	req := e.syncRequest()
 	req.OnTransfer = func() { e.transport.Post(func() { a.transferring = true }) }
-	e.syncs.Go(func() {
+	e.background.Go(func() {
 		defer cancel()
 		result, err := replication.Sync(ctx, req)
 		e.transport.Post(func() {
-			e.readClocks()
+			e.newBatch()
 			if u.attempt == a {
 				u.attempt, u.linked = nil, req.Link != nil
 				e.attempted(result, err)
@@ -165,7 +168,9 @@ func (e *Engine) attempted(result *replication.Result, err error) {
 	}
 	trying := e.now.Sub(u.tryingSince)
 	delay := min(max(trying/retryDivisor, minRetry), maxRetry)
-	if errors.Is(err, replication.ErrTransfer) {
+	if errors.Is(err, rdb.ErrUnsupported) {
+		delay = hopelessRetry
+	} else if errors.Is(err, replication.ErrTransfer) {
 		delay = costlyRetry
 	}
 	u.retryAt = e.now.Add(delay)
@@ -173,7 +178,7 @@ func (e *Engine) attempted(result *replication.Result, err error) {
 	if op := (*net.OpError)(nil); errors.As(err, &op) {
 		problem = op.Err.Error() // without the port, which differs each time
 	}
-	if problem != u.problem && (trying >= quietFailures || delay == costlyRetry) {
+	if problem != u.problem && (trying >= quietFailures || delay >= costlyRetry) {
 		u.problem = problem
 		e.log.Warn().Stringer("master", u.addr).Err(err).Msg("cannot sync with the master; trying again")
 	}
@@ -185,6 +190,7 @@ func (e *Engine) linkUp(result *replication.Result) {
 	switch {
 	case result.Data != nil:
 		e.dropReplicas()
+		e.mostHeld += result.Data.Memory().Held
 		e.keys.Replace(result.Data)
 		for db := range keyspace.Databases {
 			e.touchAll(db)
@@ -222,7 +228,7 @@ func (e *Engine) applyFromMaster(c *Client, r *request) {
 	u := e.upstream
 	if r.spec == nil && u.linked {
 		if sent, ok := replication.ParseBeat(r.args); ok {
-			e.node.Beat(sent, e.uptime)
+			e.node.Beat(sent, e.uptime())
 			return
 		}
 	}
