@@ -19,10 +19,11 @@ import (
 	"github.com/picket-ha/picket/internal/group"
 )
 
+const clusterID group.ClusterID = "sim"
+
 const (
-	clusterID     group.ClusterID = "sim"
-	sentinelCount                 = 3
-	maxNodes                      = 4
+	sentinelCount = 3
+	maxNodes      = 4
 	// healLimit is how long a healed group has to converge.
 	healLimit = 30 * time.Second
 	// operatorDelay is how long the group is left to itself.
