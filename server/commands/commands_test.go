@@ -119,6 +119,17 @@ func TestOtherTypesAreLeftAlone(t *testing.T) {
 		set k v | +OK    | set k v`)
 }
 
+func TestEncodingsAreThoseOfRedis72(t *testing.T) {
+	long := strings.Repeat("x", 45)
+	newRig().play(t, `
+		mset a 12 b 012 c `+long+` | +OK | mset a 12 b 012 c `+long+`
+		object encoding a | $3 int    |
+		object encoding b | $6 embstr |
+		object encoding c | $3 raw    |
+		append a 3        | :3        | append a 3
+		object encoding a | $3 raw    |`)
+}
+
 func TestLimits(t *testing.T) {
 	r := newRig()
 	r.MaxBulk = 100
