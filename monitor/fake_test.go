@@ -123,9 +123,10 @@ func (f *fake) serve(c *fakeConn) {
 		if s != nil {
 			reply = s(c, line)
 		}
-		if reply == hangUp {
+		switch reply {
+		case hangUp:
 			return
-		} else if reply == "" {
+		case "":
 			f.set(func() { reply = f.execute(c, line) })
 		}
 		if _, err := c.Write([]byte(reply)); err != nil {

@@ -238,3 +238,27 @@ func TestBusyScriptIsKilled(t *testing.T) {
 		w.becomes(group.Up, "")
 	})
 }
+
+func TestPicketServer(t *testing.T) {
+	t.Parallel()
+	p := labtest.Server(t, labtest.Picket(t))
+	w := watch(t, Config{Addr: p.Addr, Settings: settings(never), Hellos: say("hi")})
+	if w.ready().Info.Picket == nil {
+		t.Fatal("not recognised as a picket node")
+	}
+	eventually(t, "a hello", func() bool { return w.heard("hi") > 0 })
+	found, err := w.rehearse(newOptions(settings(never), nil), true)
+	must(t, errors.Join(err, found.needed, found.optional))
+	must(t, w.step(group.Park, group.Addr{}))
+	must(t, w.step(group.Promote, group.Addr{}))
+
+	record := group.NewRecord("g", p.Addr, settings(never))
+	record.Version, record.Durability, record.Master = 7, group.Enrolling, w.Observation().Info.Node(p.Addr)
+	must(t, w.Do(t.Context(), group.Step{Action: group.Deliver, Order: new(record.Order("c", p.Addr))}, nil))
+	if status := w.Observation().Info.Picket; status.Version != 7 {
+		t.Errorf("after the order: %+v", status)
+	}
+	w.neverWas(group.Unknown, group.Denied, group.Down)
+	p.Kill()
+	w.becomes(group.Down, "the process is gone")
+}

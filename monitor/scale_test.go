@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/lab/labtest"
 	"github.com/picket-ha/picket/internal/resp"
 )
 
@@ -33,7 +34,7 @@ func TestMain(m *testing.M) {
 		serveLightNodes()
 		return
 	}
-	m.Run()
+	labtest.Main(m)
 }
 
 // serveLightNodes prints its addresses, and answers as a master on every

@@ -1,16 +1,21 @@
 package monitor
 
 import (
+	"bytes"
 	"errors"
 	"net"
 	"strings"
 	"sync/atomic"
 )
 
-// maxReplyBytes bounds the replies to one exchange. A large INFO has 10 KB.
-const maxReplyBytes = 1 << 20
+const (
+	// maxReplyBytes bounds the replies to one exchange. A large INFO has 10 KB.
+	maxReplyBytes = 1 << 20
+	// nestingCost is charged for each length, and so bounds how deep arrays nest.
+	nestingCost = 1024
+)
 
-var errReplyTooLarge = errors.New("the node's reply is larger than 1 MiB")
+var errReplyTooLarge = errors.New("the node's reply is too large")
 
 // wire is a connection as go-redis is given it. go-redis allocates whatever
 // length a reply announces, so wire ends a connection that announces or sends
@@ -34,19 +39,8 @@ func (w *wire) Write(p []byte) (int, error) {
 func (w *wire) Read(p []byte) (int, error) {
 	n, err := w.Conn.Read(p)
 	w.spent += n
-	for _, c := range p[:n] {
-		switch {
-		case c == '\n':
-			w.spent += w.length
-			w.midLine, w.inLength, w.length = false, false, 0
-		case !w.midLine:
-			w.midLine, w.inLength = true, strings.IndexByte("$*%~>=!|", c) >= 0
-			if w.inLength {
-				w.spent += nestingCost
-			}
-		case w.inLength && c >= '0' && c <= '9':
-			w.length = min(w.length*10+int(c-'0'), maxReplyBytes)
-		}
+	for line := range bytes.Lines(p[:n]) {
+		w.inspect(line)
 	}
 	if w.spent > maxReplyBytes {
 		return 0, errReplyTooLarge
@@ -54,8 +48,25 @@ func (w *wire) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// nestingCost is charged for each length, and so bounds how deep arrays nest.
-const nestingCost = 1024
+// inspect charges for the length that a line announces. The line may have begun
+// in the previous read, and may go on in the next.
+func (w *wire) inspect(line []byte) {
+	if !w.midLine {
+		w.inLength, w.length = strings.IndexByte("$*%~>=!|", line[0]) >= 0, 0
+	}
+	w.midLine = line[len(line)-1] != '\n'
+	if !w.inLength {
+		return
+	}
+	for _, c := range line {
+		if c >= '0' && c <= '9' {
+			w.length = min(w.length*10+int(c-'0'), maxReplyBytes)
+		}
+	}
+	if !w.midLine {
+		w.spent += w.length + nestingCost
+	}
+}
 
 func (w *wire) Close() error {
 	w.closed.Store(true)
