@@ -68,7 +68,7 @@ func newClient(ctx context.Context, s *Server, conn net.Conn) *client {
 
 func (c *client) serve() {
 	err := c.converse()
-	c.server.forget(c)
+	c.hangUp()
 	if _, isProtocol := errors.AsType[resp.ProtocolError](err); isProtocol {
 		c.reply.Error("ERR " + err.Error())
 	} else if c.spare && errors.Is(err, os.ErrDeadlineExceeded) {
@@ -79,6 +79,8 @@ func (c *client) serve() {
 	if c.stopPump != nil {
 		c.stopPump()
 	}
+	// Only now: while c is known, stopping the server ends a stuck write.
+	c.server.forget(c)
 	if c.peerArgs == nil || !flushed || c.conn.SetDeadline(time.Time{}) != nil {
 		c.conn.Close()
 		return

@@ -92,9 +92,7 @@ func (s *Server) bounded(h pubsub.Handler[*client]) handler {
 }
 
 func (s *Server) execute(c *client, args [][]byte) {
-	// A web page can make a browser send these to the loopback interface, with
-	// commands in the body.
-	if command.Is(args[0], "post") || command.Is(args[0], "host:") {
+	if session.LooksLikeHTTP(args[0]) {
 		c.hangUp()
 		return
 	}

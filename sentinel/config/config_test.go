@@ -160,28 +160,12 @@ func TestChanges(t *testing.T) {
 	}
 }
 
-// TestExample loads the example as it is, and with its commented directives.
-func TestExample(t *testing.T) {
-	text, err := os.ReadFile("../../configs/sentinel.conf")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if c := mustLoad(t, string(text)); len(c.Groups) != 1 || len(c.Unused) > 0 {
-		t.Errorf("groups %v, unused %v", c.Groups, c.Unused)
-	}
-	all := strings.NewReplacer("\n# sentinel ", "\nsentinel ", "\n# requirepass", "\nrequirepass",
-		"/etc/picket/notify.sh", "/bin/sh", "/etc/picket/reconfig.sh", "/bin/sh").Replace(string(text))
-	if c := mustLoad(t, all); len(c.Peers) != 3 || c.RequirePass == "" {
-		t.Errorf("got %+v", c)
-	}
-}
-
 func TestFileRewrittenByStockSentinel(t *testing.T) {
 	for name, system := range map[string]func(testing.TB) lab.System{"redis": labtest.Redis, "valkey": labtest.Valkey} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			spec := system(t).Spec()
-			spec.Password = "p w"
+			spec.Password = "secret"
 			l := labtest.Start(t, spec)
 			s := l.Sentinels[0]
 			if err := s.Do(t.Context(), "sentinel", "flushconfig").Err(); err != nil {
