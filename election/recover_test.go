@@ -1,0 +1,53 @@
+package election
+
+import (
+	"errors"
+	"io/fs"
+	"testing"
+)
+
+func TestRecover(t *testing.T) {
+	w := newWorld(t, 2)
+	all := w.formed(3)
+	survivor, cluster := all[2], all[0].Status().Cluster
+	w.allHave(all[0].put("cache", 1), all...)
+	if _, err := Recover(survivor.stateDir()); !errors.Is(err, ErrLocked) {
+		t.Errorf("recovering a running sentinel: %v", err)
+	}
+	survivor.kill()
+	unseen := all[0].put("cache", 2)
+	all[0].kill()
+	all[1].kill()
+
+	rec, err := Recover(survivor.stateDir())
+	if err != nil || rec.Cluster != cluster || len(rec.Records) != 1 {
+		t.Fatalf("got %+v, %v", rec, err)
+	}
+	w.settled(survivor.start())
+	if r := survivor.Record("cache"); r.Epoch != 1 || r.Version <= unseen.Version || survivor.Status().Cluster != cluster {
+		t.Fatalf("after recovery: %+v in %+v", r, survivor.Status())
+	}
+	r := survivor.put("cache", 3)
+
+	// The former members come back as a majority of the old cluster.
+	w.putOn(1, all[:2]...)
+	w.led(all[0].start(), all[1].start())[0].SetRank(100)
+	w.putOn(0, all[:2]...)
+	w.allHave(r, w.settled(all...)...)
+	if survivor.wasReset() || !all[0].wasReset() || !all[1].wasReset() {
+		t.Error("the wrong side gave way")
+	}
+	survivor.kill()
+	w.allHave(all[0].put("cache", 4), all[:2]...)
+}
+
+func TestRecoverNeedsAMember(t *testing.T) {
+	s := newWorld(t, 2).prepare()
+	if _, err := Recover(s.stateDir()); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("with no state: %v", err)
+	}
+	s.start().kill()
+	if _, err := Recover(s.stateDir()); err == nil {
+		t.Error("recovered a sentinel that never joined")
+	}
+}
