@@ -136,9 +136,7 @@ type entry struct {
 
 func (e entry) fresh() bool { return time.Since(e.metAt) < cardLife }
 
-func (e entry) lastSign() time.Time {
-	return slices.MaxFunc([]time.Time{e.metAt, e.heardAt, e.wanted}, time.Time.Compare)
-}
+func (e entry) lastSign() time.Time { return latest(e.metAt, e.heardAt, e.wanted) }
 
 // book holds the other sentinels, members or not.
 type book struct {
@@ -163,14 +161,14 @@ func (b *book) all() map[group.SentinelID]entry {
 	return maps.Clone(b.entries)
 }
 
-// update edits an entry, and passes on whether edit found news. A full book
-// takes no new entry, unless that was met in person.
+// update edits an entry, and passes on whether edit found news. Hearsay may fill
+// only half of the book, so that it cannot shut out a sentinel that calls.
 func (b *book) update(id group.SentinelID, edit func(*entry) bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	e, known := b.entries[id]
 	news := edit(&e)
-	if limit := maxKnown; !known && (len(b.entries) >= limit || (e.metAt.IsZero() && len(b.entries) >= limit/2)) {
+	if !known && (len(b.entries) >= maxKnown || (e.metAt.IsZero() && len(b.entries) >= maxKnown/2)) {
 		return false
 	}
 	b.entries[id] = e

@@ -30,6 +30,7 @@ type cluster struct {
 	self    group.SentinelID
 	lineage lineage
 	raft    *raft.Raft
+	store   *store
 	trans   *transport
 	tasks   *tasks
 
@@ -55,6 +56,7 @@ func (n *Node) startCluster() error {
 		node:     n,
 		self:     self.ID,
 		lineage:  self.Cluster,
+		store:    n.store,
 		tasks:    newTasks(n.tasks.ctx),
 		catchUp:  newSignal(),
 		peerGone: newSignal(),
@@ -73,7 +75,7 @@ func (n *Node) startCluster() error {
 	conf.ShutdownOnRemove = false
 
 	c.trans = newTransport(c, conf.Logger)
-	logs := raftLog{LogStore: n.store.logs, stored: c.catchUp.raise}
+	logs := raftLog{LogStore: c.store.logs, store: c.store, stored: c.catchUp.raise}
 	var err error
 	if c.raft, err = raft.NewRaft(conf, n.fsm, logs, n.store.bolt, n.store.snapshots, c.trans); err != nil {
 		c.tasks.stop()
@@ -134,6 +136,15 @@ func (c *cluster) servers() []raft.Server {
 
 func (c *cluster) has(id group.SentinelID) bool {
 	return slices.ContainsFunc(c.servers(), func(s raft.Server) bool { return s.ID == raft.ServerID(id) })
+}
+
+// misremembers reports whether Raft counts on entries that it has cleared. That
+// happens when it installs a snapshot over a longer log that conflicts with it.
+// It would reject everything after the snapshot until it is restarted.
+func (c *cluster) misremembers() bool {
+	last := c.raft.LastIndex()
+	stored, err := c.store.logs.LastIndex()
+	return err == nil && stored == 0 && last > c.store.snapshotMark().Index
 }
 
 // watch keeps one link to each member, and tells the node's user of changes.

@@ -84,9 +84,12 @@ func (n *Node) Records() []*group.Record { return n.fsm.records() }
 // After success, and as a rule after [ErrConflict], [Node.Record] is at least
 // as new as the outcome. The other errors are [ErrNoLeader] and [ErrUnknown].
 func (n *Node) Commit(ctx context.Context, r *group.Record) (*group.Record, error) {
-	// JSON would store another name in the place of one that is not UTF-8.
+	// JSON would store other text in the place of any that is not UTF-8.
 	if r.Name == "" || !utf8.ValidString(r.Name) {
 		return nil, fmt.Errorf("group name %q is empty or not UTF-8", r.Name)
+	}
+	if !utf8.ValidString(r.Settings.AuthUser) || !utf8.ValidString(r.Settings.AuthPass) {
+		return nil, fmt.Errorf("the auth-user or auth-pass of group %q is not UTF-8", r.Name)
 	}
 	data, err := json.Marshal(r)
 	if err != nil {
@@ -152,6 +155,11 @@ func (c *cluster) route(ctx context.Context, req request) result {
 func (c *cluster) execute(ctx context.Context, req request) result {
 	ctx, cancel := c.tasks.bound(ctx, requestTimeout)
 	defer cancel()
+	// A new leader is a barrier away from ready: that is sooner than a retry.
+	c.node.until(ctx, func() bool {
+		s := c.status()
+		return s.Leading || s.Leader != c.self
+	})
 	if !c.status().Leading || c.transferring.Load() {
 		return result{Verdict: again}
 	}

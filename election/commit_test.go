@@ -141,9 +141,7 @@ func TestRestartWithoutAMajorityShowsOnlyCommittedRecords(t *testing.T) {
 	all := w.formed(3)
 	old := all[0].put("snapshotted", 1)
 	w.allHave(old, all...)
-	if err := all[0].cluster.Load().raft.Snapshot().Error(); err != nil {
-		t.Fatal(err)
-	}
+	all[0].snapshot()
 	logged := all[0].put("logged", 2)
 	w.allHave(logged, all...)
 	all[1].kill()
@@ -190,9 +188,8 @@ func TestAReturningFollowerIsToldWhatIsOld(t *testing.T) {
 			}
 			w.allHave(all[0].put("cache", 5), all[:2]...)
 			for _, s := range all[:2] {
-				if err := s.cluster.Load().raft.Snapshot().Error(); err != nil {
-					t.Fatal(err)
-				}
+				w.eventually("Raft to apply it too", func() bool { return s.cluster.Load().raft.AppliedIndex() >= s.Record("cache").Version })
+				s.snapshot()
 			}
 			w.allHave(all[0].Record("cache"), away.start())
 			w.settled(all...)

@@ -3,6 +3,7 @@ package election
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -15,7 +16,8 @@ import (
 
 const (
 	helloPrefix = "picket " + protocol + " "
-	maxHello    = 4096
+	// tokenPatience is how many greetings may fail while a token is on its way.
+	tokenPatience = 20
 )
 
 // Hello returns what to publish on the hello channel of a group's nodes, or ""
@@ -38,7 +40,7 @@ func (n *Node) HelloChanged() <-chan struct{} { return n.helloChanged }
 // for a group of the same name. It never blocks.
 func (n *Node) HeardHello(groupName, payload string) {
 	rest, ok := strings.CutPrefix(payload, helloPrefix)
-	if !ok || len(rest) > maxHello+3*len(groupName) {
+	if !ok {
 		return
 	}
 	fields := strings.SplitN(rest, " ", 5)
@@ -93,6 +95,8 @@ type visit struct {
 	told  card
 	token string
 	found group.SentinelID // who answered there last
+	// refusals counts the greetings in a row that lacked the token.
+	refusals int
 }
 
 func newGreeter(n *Node) *greeter {
@@ -164,6 +168,11 @@ func (g *greeter) greet(ctx context.Context, to contact, v *visit) {
 	}
 	g.mu.Lock()
 	v.busy, v.found = false, cmp.Or(id, v.found)
+	if v.refusals++; !errors.Is(err, refusedToken) {
+		v.refusals = 0
+	} else if v.refusals > tokenPatience {
+		n.complain(to.Addr, rejection(err.Error()))
+	}
 	g.mu.Unlock()
 	if id != "" {
 		n.changed.notify() // there may be more to say by now

@@ -97,6 +97,9 @@ func (f *former) step(ctx context.Context) error {
 		return f.await(ctx, c, ours, rival)
 	case f.mustYield(ours, rival):
 		return f.dissolve(rival)
+	case c.misremembers():
+		n.stopCluster()
+		return n.startCluster()
 	default:
 		return f.saveMembers(c)
 	}
@@ -253,7 +256,7 @@ func (f *former) mustYield(ours, rival card) bool {
 	}
 	lower := cmp.Or(cmp.Compare(ours.Stage, rival.Stage), compareRank(ours, rival)) < 0
 	stillborn := ours.Stage < established && !ours.Led
-	if !rival.Led || !(lower || stillborn) {
+	if !rival.Led || (!lower && !stillborn) {
 		f.outranked = time.Time{}
 		return false
 	}

@@ -175,8 +175,10 @@ func (n *Node) connect(ctx context.Context, to contact, why purpose, as lineage)
 	conn = closeWith(ctx, conn)
 	n.defaultAddr(conn)
 	o := offer{Purpose: why, To: to.ID, Token: to.Token, From: n.card(why == forGreeting)}
-	if why != forGreeting {
-		o.From.Cluster = as // the node may be moving to another cluster just now
+	// A node that is changing clusters must not let the old Raft into the new.
+	if why != forGreeting && o.From.Cluster != as {
+		_ = conn.Close()
+		return nil, "", errNoLink
 	}
 	a, err := n.shakeHands(conn, &o)
 	if err == nil && a.From.valid() {

@@ -1,7 +1,6 @@
 package election
 
 import (
-	"errors"
 	"io"
 	"net"
 	"strings"
@@ -17,26 +16,37 @@ func TestHandshakeChecks(t *testing.T) {
 	member := w.formed(1)[0]
 	w.quorum = 0
 	caller := w.start(1)[0]
-	right, ours := member.contact(), member.self.Load().Cluster
-	noToken, otherID, recovered := right, right, ours
-	noToken.Token, otherID.ID = "", group.SentinelID(randomID())
+	self := member.contact()
+	ours, stranger := member.self.Load().Cluster, card{contact: caller.contact()}
+	recovered, foreign := ours, ours
 	recovered.Generation++
+	foreign.ID = group.ClusterID(randomID())
+	in := func(cluster lineage) card { return card{contact: stranger.contact, Cluster: cluster, Stage: waiting} }
 
-	for _, why := range []purpose{forGreeting, forLink, forRaft} {
-		if _, _, err := caller.connect(t.Context(), noToken, why, ours); !errors.Is(err, refusedToken) {
-			t.Errorf("%s without a token: %v", why, err)
-		}
-	}
-	if len(member.book.all())+len(caller.book.all()) != 0 {
-		t.Error("a refused handshake taught someone something")
-	}
 	for _, tc := range []struct {
-		to   contact
-		as   lineage
-		want error
-	}{{otherID, ours, refusedMember}, {right, lineage{}, refusedCluster}, {right, recovered, refusedCluster}, {right, ours, nil}} {
-		if _, _, err := caller.connect(t.Context(), tc.to, forRaft, tc.as); !errors.Is(err, tc.want) {
-			t.Errorf("got %v, want %v", err, tc.want)
+		offer offer
+		want  refusal
+	}{
+		{offer{forGreeting, self.ID, "", stranger}, refusedToken},
+		{offer{forLink, self.ID, stranger.Token, in(ours)}, refusedToken},
+		{offer{forRaft, self.ID, "", in(ours)}, refusedToken},
+		{offer{forRaft, stranger.ID, self.Token, in(ours)}, refusedMember},
+		{offer{forRaft, self.ID, self.Token, stranger}, refusedCluster},
+		{offer{forLink, self.ID, self.Token, in(foreign)}, refusedCluster},
+		{offer{forRaft, self.ID, self.Token, in(recovered)}, refusedCluster},
+		{offer{forRaft, self.ID, self.Token, in(ours)}, ""},
+	} {
+		conn, err := net.Dial("tcp", member.addr.String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := caller.shakeHands(conn, &tc.offer)
+		conn.Close()
+		if err != nil || got.Refusal != tc.want {
+			t.Errorf("%+v: got %q, %v; want %q", tc.offer, got.Refusal, err, tc.want)
+		}
+		if tc.want == refusedToken && (got.From.contact != contact{ID: self.ID} || len(member.book.all()) != 0) {
+			t.Errorf("a caller without the token was told %+v, or remembered", got.From)
 		}
 	}
 	for want, args := range map[string][]string{"-NOPROTO": {"2", "{}"}, "-ERR": {protocol, "{}"}, "-ERR malformed": nil} {

@@ -3,6 +3,7 @@ package election
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -20,6 +21,14 @@ import (
 )
 
 const patience = 30 * time.Second
+
+// TestMain runs more tests at once than there are cores: they mostly wait.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // world is a set of sentinels on loopback, with a stand-in for the data nodes'
 // hello channel.
@@ -94,9 +103,10 @@ var nextPort atomic.Int32
 // move gives a stopped sentinel a new address.
 func (s *sentinel) move() {
 	for range 1000 {
-		s.addr = group.Addr{Host: "127.0.0.1", Port: 10000 + (os.Getpid()*500+int(nextPort.Add(1)))%10000}
-		if l, err := net.Listen("tcp", s.addr.String()); err == nil {
+		addr := group.Addr{Host: "127.0.0.1", Port: 10000 + (os.Getpid()*500+int(nextPort.Add(1)))%10000}
+		if l, err := net.Listen("tcp", addr.String()); err == nil {
 			l.Close()
+			s.locked(func() { s.addr = addr })
 			return
 		}
 	}
@@ -225,7 +235,7 @@ func (s *sentinel) dialPeer(ctx context.Context, addr group.Addr) (net.Conn, err
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	for _, other := range s.w.all {
-		if other.live != nil && other.live.Addr() == addr && other.side != s.side {
+		if other.addr == addr && other.side != s.side {
 			conn.Close()
 			return nil, errors.New("no route to host")
 		}
@@ -243,9 +253,7 @@ func (w *world) putOn(side int, moved ...*sentinel) {
 		if slices.Contains(moved, s) {
 			s.side = side
 		}
-		if s.live != nil {
-			sides[s.live.Addr().String()] = s.side
-		}
+		sides[s.addr.String()] = s.side
 	}
 	for _, s := range w.all {
 		for _, conn := range s.dialled {

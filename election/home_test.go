@@ -34,9 +34,7 @@ func TestStateIsPrivate(t *testing.T) {
 	w := newWorld(t, 1)
 	s := w.formed(1)[0]
 	s.put("cache", 1)
-	if err := s.cluster.Load().raft.Snapshot().Error(); err != nil {
-		t.Fatal(err)
-	}
+	s.snapshot()
 	s.stop()
 	err := filepath.Walk(s.stateDir(), func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().Perm()&0o077 != 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -45,7 +46,9 @@ type linkState struct {
 	// gone says that the member's process is known not to be at its address.
 	gone        bool
 	lastContact time.Time
-	problem     string
+	// brokeAt is when the connection last ended other than by silence.
+	brokeAt time.Time
+	problem string
 }
 
 // connection is one life of a link. Raft's connections to the member end with
@@ -99,8 +102,9 @@ func (c *cluster) updateLinks() {
 
 func (l *link) run(ctx context.Context) {
 	n := l.c.node
-	var last contact // where the member answered last
-	for delay := firstRedial; ctx.Err() == nil; delay = min(2*delay, pingInterval) {
+	var last contact     // where the member answered last
+	floor := firstRedial // grows while connections end as soon as they begin
+	for delay := floor; ctx.Err() == nil; delay = min(2*delay, pingInterval) {
 		for _, to := range n.book.routes(l.id, last, n.fsm.seat(l.id).contact) {
 			conn, _, err := n.connect(ctx, to, forLink, l.c.lineage)
 			if err != nil {
@@ -109,11 +113,11 @@ func (l *link) run(ctx context.Context) {
 				continue
 			}
 			began := time.Now()
-			last = to
-			l.serve(ctx, conn, to)
-			if time.Since(began) > pingInterval || delay < pingInterval {
-				delay = firstRedial / 2
+			l.serve(ctx, conn, to, floor < pingInterval)
+			if floor = min(2*floor, pingInterval); time.Since(began) > pingInterval {
+				floor = firstRedial
 			}
+			last, delay = to, floor
 			break
 		}
 		pause(ctx, l.redial, delay)
@@ -139,7 +143,7 @@ func (l *link) failed(err error, usual bool) {
 	}
 }
 
-func (l *link) serve(parent context.Context, conn net.Conn, to contact) {
+func (l *link) serve(parent context.Context, conn net.Conn, to contact, loud bool) {
 	n := l.c.node
 	ctx, cancel := context.WithCancel(parent)
 	current := &connection{wire: newWire(conn), ctx: ctx, to: to}
@@ -149,7 +153,7 @@ func (l *link) serve(parent context.Context, conn net.Conn, to contact) {
 	l.state = linkState{connected: true, lastContact: time.Now()}
 	l.mu.Unlock()
 	n.changed.notify()
-	if back {
+	if back && loud {
 		n.log.Info().Str("id", string(l.id)).Stringer("addr", to.Addr).Msg("a sentinel is back")
 	}
 
@@ -160,11 +164,18 @@ func (l *link) serve(parent context.Context, conn net.Conn, to contact) {
 	l.mu.Lock()
 	l.current, l.pending = nil, nil
 	l.state.connected, l.state.problem = false, err.Error()
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		l.state.brokeAt = time.Now()
+	}
 	l.mu.Unlock()
 	cancel()
 	pinger.Wait()
 	n.changed.notify()
-	if parent.Err() == nil {
+	switch {
+	case parent.Err() != nil || !loud:
+	case n.book.get(l.id).card.Leaving:
+		n.log.Info().Str("id", string(l.id)).Stringer("addr", to.Addr).Msg("a sentinel has stopped")
+	default:
 		n.log.Warn().Str("id", string(l.id)).Stringer("addr", to.Addr).Err(err).Msg("lost the connection to a sentinel")
 	}
 }
@@ -230,19 +241,32 @@ func (l *link) call(ctx context.Context, req request) result {
 	l.mu.Unlock()
 
 	current.send(frame{Call: id, Request: &req})
-	select {
-	case res := <-reply:
-		return res
-	case <-current.ctx.Done():
-	case <-ctx.Done():
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.pending, id)
+	}()
+	// A leader that has been replaced gets a moment more: it may be frozen.
+	var replaced <-chan time.Time
+	for {
+		changed := l.c.node.changed.next()
+		if leader := l.c.leader(); replaced == nil && leader != "" && leader != l.id {
+			replaced = time.After(raftTimeout)
+		}
+		select {
+		case res := <-reply:
+			return res
+		case <-changed:
+			continue
+		case <-replaced:
+		case <-current.ctx.Done():
+		case <-ctx.Done():
+		}
+		if len(reply) > 0 {
+			return <-reply
+		}
+		return result{Verdict: unknown}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.pending, id)
-	if len(reply) > 0 {
-		return <-reply
-	}
-	return result{Verdict: unknown}
 }
 
 func (l *link) dialRaft() (net.Conn, error) {

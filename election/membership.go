@@ -41,27 +41,23 @@ func (c *cluster) forget(ctx context.Context, id group.SentinelID) result {
 
 // dead reports whether a member's process is gone, or has long been silent.
 func (c *cluster) dead(id group.SentinelID) bool {
-	state := c.linkState(id)
-	return c.link(id) != nil && !state.connected && !c.node.book.get(id).moved(state) &&
-		(state.gone || time.Since(c.lastSeen(id)) > linkSilence)
+	state, known, seen := c.linkState(id), c.node.book.get(id), c.lastSeen(id)
+	// One that has called since then is only waiting for our link to find it.
+	called := known.fresh() && known.metAt.Sub(seen) > pingInterval
+	return !state.connected && !called && (state.gone || time.Since(seen) > linkSilence)
 }
 
-// moved reports whether the sentinel has been in touch since its link failed,
-// which is then about to find it.
-func (e entry) moved(link linkState) bool {
-	return e.fresh() && e.metAt.Sub(link.lastContact) > pingInterval
-}
-
-// lastSeen is the latest time at which a member may have been alive.
+// lastSeen is when a member's link last worked, or else when it was first tried.
 func (c *cluster) lastSeen(id group.SentinelID) time.Time {
-	if last := c.linkState(id).lastContact; !last.IsZero() {
-		return last
+	l := c.link(id)
+	if l == nil {
+		return time.Now()
 	}
-	if l := c.link(id); l != nil {
-		return l.since
-	}
-	return time.Now()
+	state := c.linkState(id)
+	return latest(l.since, state.lastContact, state.brokeAt)
 }
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 // tend makes the leader's next change to the membership, if one is due. Each
 // is committed before the next is considered, and any leader can go on from it.

@@ -58,12 +58,45 @@ func openStore(dir string, log zerolog.Logger) (*store, error) {
 	}
 	s := &store{dir: dir, bolt: bolt, snapshots: privateSnapshots{snapshots, dir}}
 	if s.logs, err = raft.NewLogCache(cachedEntries, bolt); err == nil {
+		err = s.finishInstall()
+	}
+	if err == nil {
 		s.committed, err = os.OpenFile(filepath.Join(dir, markFile), os.O_RDWR|os.O_CREATE, 0o600)
 	}
 	if err != nil {
 		return nil, errors.Join(err, bolt.Close())
 	}
 	return s, nil
+}
+
+// finishInstall clears a log that a snapshot had replaced just before a crash.
+// It may hold entries that were never committed, and must not pass them on.
+func (s *store) finishInstall() error {
+	base := s.snapshotMark()
+	first, err := s.logs.FirstIndex()
+	if err != nil || first == 0 || first > base.Index {
+		return err
+	}
+	var entry raft.Log
+	if err := s.logs.GetLog(base.Index, &entry); err == nil && entry.Term == base.Term {
+		return nil
+	} else if err != nil && !errors.Is(err, raft.ErrLogNotFound) {
+		return err
+	}
+	last, err := s.logs.LastIndex()
+	if err != nil {
+		return err
+	}
+	return s.logs.DeleteRange(first, last)
+}
+
+// snapshotMark returns the last entry of the newest snapshot, or zero.
+func (s *store) snapshotMark() mark {
+	snapshots, err := s.snapshots.List()
+	if err != nil || len(snapshots) == 0 {
+		return mark{}
+	}
+	return mark{Index: snapshots[0].Index, Term: snapshots[0].Term}
 }
 
 func (s *store) close() error {
@@ -105,7 +138,23 @@ func (s *store) bootstrap(founders raft.Configuration) error {
 // raftLog is the log as Raft uses it.
 type raftLog struct {
 	raft.LogStore
+	store  *store
 	stored func()
+}
+
+// GetLog implements raft.LogStore. It also knows the term of the entry that the
+// snapshot ends with. Raft looks for that in the log alone, and would otherwise
+// reject what follows it, and be sent the snapshot again and again. The stand-in
+// is never replicated, since the entry before it is not found.
+func (l raftLog) GetLog(index uint64, entry *raft.Log) error {
+	err := l.LogStore.GetLog(index, entry)
+	if errors.Is(err, raft.ErrLogNotFound) && index > 1 {
+		if base := l.store.snapshotMark(); base.Index == index {
+			*entry = raft.Log{Index: index, Term: base.Term, Type: raft.LogNoop}
+			return nil
+		}
+	}
+	return err
 }
 
 // StoreLogs implements raft.LogStore.

@@ -75,9 +75,7 @@ func (t *transport) relay(ctx context.Context) {
 	for {
 		select {
 		case rpc := <-t.NetworkTransport.Consumer():
-			if err := t.inspect(rpc); err != nil {
-				rpc.Respond(&raft.TimeoutNowResponse{}, err)
-			} else {
+			if !t.intercept(rpc) {
 				t.hand(ctx, rpc)
 			}
 		case <-ctx.Done():
@@ -86,7 +84,8 @@ func (t *transport) relay(ctx context.Context) {
 	}
 }
 
-func (t *transport) inspect(rpc raft.RPC) error {
+// intercept takes note of a request, and reports whether it has answered it.
+func (t *transport) intercept(rpc raft.RPC) bool {
 	switch req := rpc.Command.(type) {
 	case *raft.AppendEntriesRequest:
 		if req.LeaderCommitIndex > 0 {
@@ -97,12 +96,25 @@ func (t *transport) inspect(rpc raft.RPC) error {
 			t.ballots.Add(1)
 		}
 	case *raft.TimeoutNowRequest:
-		// Raft would obey anyone at any time, even a request from a past term.
+		// Raft would obey anyone at any time, even a leader of a past term.
 		if t.c.node.leaving.Load() || t.c.leader() != group.SentinelID(req.ID) {
-			return errors.New("it is stopping, or follows another leader")
+			rpc.Respond(&raft.TimeoutNowResponse{}, errors.New("it is stopping, or follows another leader"))
+			return true
+		}
+	case *raft.InstallSnapshotRequest:
+		// One that is late or repeated would clear entries that came after it, and
+		// that the leader counts on.
+		end, base := mark{Index: req.LastLogIndex, Term: req.LastLogTerm}, t.c.store.snapshotMark()
+		if end.Index <= base.Index || t.c.store.holds(end) {
+			term := t.c.raft.CurrentTerm()
+			t.c.tasks.spawn(func(context.Context) {
+				_, err := io.Copy(io.Discard, rpc.Reader)
+				rpc.Respond(&raft.InstallSnapshotResponse{Term: term, Success: req.Term == term}, err)
+			})
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
 func (t *transport) hand(ctx context.Context, rpc raft.RPC) {
@@ -214,10 +226,7 @@ func (t *transport) acknowledged(peer group.SentinelID, a ack) {
 		return
 	}
 	if a.term == old.term {
-		a.match = max(a.match, old.match)
-		if old.asked.After(a.asked) {
-			a.asked = old.asked
-		}
+		a.match, a.asked = max(a.match, old.match), latest(a.asked, old.asked)
 	}
 	t.acks[peer] = a
 	if a.match != old.match || a.term != old.term {
