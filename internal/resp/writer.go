@@ -35,13 +35,14 @@ func (w *Writer) Error(text string) { w.line('-', text) }
 func (w *Writer) Errorf(format string, args ...any) { w.Error(fmt.Sprintf(format, args...)) }
 
 func (w *Writer) line(kind byte, s string) {
-	b := append(append(w.Buf, kind), s...)
-	for i := len(w.Buf); i < len(b); i++ {
-		if b[i] == '\r' || b[i] == '\n' {
-			b[i] = ' '
+	start := len(w.Buf)
+	w.Buf = append(append(w.Buf, kind), s...)
+	for i, c := range w.Buf[start:] {
+		if c == '\r' || c == '\n' {
+			w.Buf[start+i] = ' '
 		}
 	}
-	w.Buf = append(b, '\r', '\n')
+	w.Buf = append(w.Buf, '\r', '\n')
 }
 
 // Int writes an integer.

@@ -206,5 +206,5 @@ func (c *Config) Set(name, value string) error {
 // Rewrite brings the config file up to date with c.
 func (c *Config) Rewrite() error {
 	defaults := Default()
-	_ = defaults; return errors.ErrUnsupported
+	return c.Table().Rewrite(c.File, defaults.Table())
 }
