@@ -147,6 +147,7 @@ func TestErrorsNameTheLineAndHideSecrets(t *testing.T) {
 		"dir /no/such/place":                    "no such file",
 		"include /no/such/file":                 "no such file",
 		"p\x00o\x00r\x00t":                      "NUL byte",
+		"# old Mac\rrequirepass hunter2":        "bare CR",
 		"tls-port 6380":                         "TLS is not supported",
 		"aclfile users.acl":                     "ACL users are not supported",
 		"user bob on >hunter2 ~* +@all":         "ACL users are not supported",

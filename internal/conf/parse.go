@@ -81,6 +81,10 @@ func (p *parser) text(name, text string) error {
 	for raw := range strings.Lines(text) {
 		pos.Line++
 		raw = strings.Trim(raw, " \t\r\n")
+		// Read as one line, such a file would pass for a comment.
+		if strings.Contains(raw, "\r") {
+			return pos.Errorf("a line ends in a bare CR: save the file with LF or CRLF")
+		}
 		if raw == "" || raw[0] == '#' {
 			continue
 		}

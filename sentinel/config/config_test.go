@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/picket-ha/picket/internal/conf"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/lab"
 	"github.com/picket-ha/picket/internal/lab/labtest"
@@ -160,7 +162,7 @@ func TestChanges(t *testing.T) {
 	}
 }
 
-func TestFileRewrittenByStockSentinel(t *testing.T) {
+func TestWhatStockSentinelsWriteAndAccept(t *testing.T) {
 	for name, system := range map[string]func(testing.TB) lab.System{"redis": labtest.Redis, "valkey": labtest.Valkey} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -179,6 +181,16 @@ func TestFileRewrittenByStockSentinel(t *testing.T) {
 			if id := s.Do(t.Context(), "sentinel", "myid").Val(); c.MyID != id || c.Port != s.Addr.Port || g.Seed != l.Servers[0].Addr ||
 				g.Settings.AuthPass != spec.Password || len(g.KnownReplicas) != 2 || len(g.KnownSentinels) != 2 {
 				t.Errorf("got %+v with %+v", c, g)
+			}
+			// A stock sentinel takes any directive of the server.
+			directives, err := l.Servers[0].Client().ConfigGet(t.Context(), "*").Result()
+			if err != nil || len(directives) == 0 {
+				t.Fatal(err)
+			}
+			for name := range directives {
+				if _, err := load(name + " no"); errors.Is(err, conf.ErrUnknown) {
+					t.Error(err)
+				}
 			}
 		})
 	}
