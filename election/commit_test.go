@@ -188,7 +188,6 @@ func TestAReturningFollowerIsToldWhatIsOld(t *testing.T) {
 			}
 			w.allHave(all[0].put("cache", 5), all[:2]...)
 			for _, s := range all[:2] {
-				w.eventually("Raft to apply it too", func() bool { return s.cluster.Load().raft.AppliedIndex() >= s.Record("cache").Version })
 				s.snapshot()
 			}
 			w.allHave(all[0].Record("cache"), away.start())

@@ -38,6 +38,9 @@ type offer struct {
 	To    group.SentinelID `json:"to,omitempty"`
 	Token string           `json:"token,omitempty"`
 	From  card             `json:"from"`
+	// Committed is set by a leader. Its first entries may have waited long for
+	// this connection, and so understate how far it has come.
+	Committed uint64 `json:"committed,omitempty"`
 }
 
 // answer ends a handshake. A caller that is not admitted learns only the id,
@@ -129,6 +132,7 @@ func (n *Node) Accept(conn net.Conn, args []string, trusted bool) {
 	switch o.Purpose {
 	case forRaft:
 		kept = true
+		n.fsm.heardLeader(o.Committed)
 		c.trans.streams.serve(conn)
 	case forLink:
 		kept = c.tasks.spawn(func(ctx context.Context) { c.serveLink(ctx, o.From.ID, conn) })
@@ -179,6 +183,9 @@ func (n *Node) connect(ctx context.Context, to contact, why purpose, as lineage)
 	if why != forGreeting && o.From.Cluster != as {
 		_ = conn.Close()
 		return nil, "", errNoLink
+	}
+	if n.Status().Leader == o.From.ID {
+		o.Committed = n.fsm.applied().Index
 	}
 	a, err := n.shakeHands(conn, &o)
 	if err == nil && a.From.valid() {

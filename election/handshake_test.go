@@ -27,14 +27,14 @@ func TestHandshakeChecks(t *testing.T) {
 		offer offer
 		want  refusal
 	}{
-		{offer{forGreeting, self.ID, "", stranger}, refusedToken},
-		{offer{forLink, self.ID, stranger.Token, in(ours)}, refusedToken},
-		{offer{forRaft, self.ID, "", in(ours)}, refusedToken},
-		{offer{forRaft, stranger.ID, self.Token, in(ours)}, refusedMember},
-		{offer{forRaft, self.ID, self.Token, stranger}, refusedCluster},
-		{offer{forLink, self.ID, self.Token, in(foreign)}, refusedCluster},
-		{offer{forRaft, self.ID, self.Token, in(recovered)}, refusedCluster},
-		{offer{forRaft, self.ID, self.Token, in(ours)}, ""},
+		{offer{Purpose: forGreeting, To: self.ID, Token: "", From: stranger}, refusedToken},
+		{offer{Purpose: forLink, To: self.ID, Token: stranger.Token, From: in(ours)}, refusedToken},
+		{offer{Purpose: forRaft, To: self.ID, Token: "", From: in(ours)}, refusedToken},
+		{offer{Purpose: forRaft, To: stranger.ID, Token: self.Token, From: in(ours)}, refusedMember},
+		{offer{Purpose: forRaft, To: self.ID, Token: self.Token, From: stranger}, refusedCluster},
+		{offer{Purpose: forLink, To: self.ID, Token: self.Token, From: in(foreign)}, refusedCluster},
+		{offer{Purpose: forRaft, To: self.ID, Token: self.Token, From: in(recovered)}, refusedCluster},
+		{offer{Purpose: forRaft, To: self.ID, Token: self.Token, From: in(ours)}, ""},
 	} {
 		conn, err := net.Dial("tcp", member.addr.String())
 		if err != nil {

@@ -14,9 +14,10 @@ import (
 
 func (s *sentinel) snapshot() {
 	s.w.t.Helper()
-	if err := s.cluster.Load().raft.Snapshot().Error(); err != nil {
-		s.w.t.Fatal(err)
-	}
+	r, applied := s.cluster.Load().raft, s.fsm.applied()
+	s.w.eventually("a snapshot of all that is applied", func() bool {
+		return r.AppliedIndex() >= applied.Index && r.Snapshot().Error() == nil && s.store.snapshotMark().Index >= applied.Index
+	})
 }
 
 func TestASnapshotReplacesALongerLogThatConflicts(t *testing.T) {
@@ -38,7 +39,14 @@ func TestASnapshotReplacesALongerLogThatConflicts(t *testing.T) {
 	for epoch := range uint64(5) {
 		w.allHave(rest[0].put("cache", epoch), rest...)
 	}
-	rest[0].snapshot()
+	// The restart drops the entries that were waiting to be sent to the deposed.
+	for _, s := range rest {
+		s.snapshot()
+	}
+	for _, s := range rest {
+		s.kill()
+		s.start()
+	}
 	r := rest[0].put("cache", 9)
 	w.putOn(0, all[0])
 	w.allHave(r, all...)
