@@ -37,6 +37,8 @@ type group struct {
 	// persists is set if the servers are configured to keep their data on disk.
 	persists bool
 
+	// master is the master as of the latest convergence.
+	master *lab.Process
 	ledger ledger
 	steps  []step
 }
@@ -77,7 +79,7 @@ func startGroup(ctx context.Context, r *runner, number int) (_ *group, err error
 		return nil, err
 	}
 	g.clients = workload.Start(g.lab, workload.Options{Sides: sides, Rate: r.opt.Rate, Patience: 2 * r.opt.hold()})
-	if _, err := g.recover(ctx); err != nil {
+	if err := g.recover(ctx); err != nil {
 		return nil, err
 	}
 	first := g.clients.Rotate()
@@ -120,17 +122,42 @@ func (g *group) close() (err error) {
 	return err
 }
 
-// recover waits until the group has converged and serves every client, and
-// returns the master.
-func (g *group) recover(ctx context.Context) (master *lab.Process, err error) {
+// recover waits until the group has converged and serves every client.
+func (g *group) recover(ctx context.Context) error {
 	healed := time.Now()
-	err = lab.Wait(ctx, "the group to converge", func(ctx context.Context) error {
-		if master, err = g.lab.Converged(ctx); err != nil {
+	return lab.Wait(ctx, "the group to converge", func(ctx context.Context) error {
+		master, err := g.lab.Converged(ctx)
+		if err != nil {
 			return err
 		}
+		g.master = master
 		return g.clients.Served(healed)
 	})
-	return master, err
+}
+
+// whole reports whether the master still has both replicas, and on picket has
+// them in its in-sync set.
+func (g *group) whole(ctx context.Context) bool {
+	info, err := g.master.Info(ctx)
+	if err != nil || info.IsReplica || len(info.Replicas) != hosts-1 {
+		return false
+	}
+	status := info.Picket
+	return status == nil || status.Cluster == "" || status.Want == nil && len(status.Set.Replicas) == hosts-1
+}
+
+// onMaster calls try until it succeeds: with the master of the latest
+// convergence, and after a failure with the one that the sentinels name.
+func (g *group) onMaster(ctx context.Context, what string, try func(context.Context, *lab.Process) error) error {
+	return lab.Wait(ctx, what, func(ctx context.Context) error {
+		err := try(ctx, g.master)
+		if err != nil {
+			if named, unknown := g.lab.Master(ctx); unknown == nil {
+				g.master = named
+			}
+		}
+		return err
+	})
 }
 
 func (g *group) note(text string) { g.steps = append(g.steps, step{time.Now(), text}) }
@@ -142,20 +169,20 @@ func (g *group) try(ctx context.Context, f fault.Fault, last bool) (*report.Faul
 	g.note(fmt.Sprintf("fault %d: %s", f.Number, f.Name()))
 	firstStep := len(g.steps)
 
-	master, unhealthy := g.prepare(ctx, f, j)
+	unhealthy := g.prepare(ctx, f, j)
 	if unhealthy == nil {
-		err := f.Run(ctx, g.target(j), master)
+		err := f.Run(ctx, g.target(j), g.master)
 		if err != nil && g.lab.Err() == nil {
 			return nil, err
 		}
 		j.result.Healed = j.offset(time.Now())
-		master, unhealthy = g.recover(ctx)
+		unhealthy = g.recover(ctx)
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	if j.result.Converged = unhealthy == nil; j.result.Converged {
-		g.note("converged on " + master.String())
+		g.note("converged on " + g.master.String())
 	} else {
 		j.violation("did not converge: " + unhealthy.Error())
 	}
@@ -169,17 +196,20 @@ func (g *group) try(ctx context.Context, f fault.Fault, last bool) (*report.Faul
 	return j.result, ctx.Err()
 }
 
-// prepare waits for the moment to strike, and returns the master.
-func (g *group) prepare(ctx context.Context, f fault.Fault, j *judge) (*lab.Process, error) {
+// prepare waits for the moment to strike.
+func (g *group) prepare(ctx context.Context, f fault.Fault, j *judge) error {
 	if f.DestroysEveryCopy() {
 		// No earlier loss may hide behind the one that is about to be excused.
 		j.readBack(ctx, g.ledger.all())
 	}
 	if err := lab.Sleep(ctx, time.Until(g.since.Add(leadIn))); err != nil {
-		return nil, err
+		return err
 	}
 	// Faults stay within the promise only if the in-sync set is whole just now.
-	return g.lab.WaitConverged(ctx)
+	if g.whole(ctx) {
+		return nil
+	}
+	return g.recover(ctx)
 }
 
 func (g *group) target(j *judge) fault.Target {

@@ -128,6 +128,9 @@ func (j *judge) audit(ctx context.Context, last bool) {
 		// The group has had its time, and is about to be replaced.
 		ctx, cancel := context.WithTimeout(ctx, readLimit/10)
 		defer cancel()
+		if named, err := j.lab.Master(ctx); err == nil {
+			j.master = named
+		}
 		j.readBack(ctx, j.ledger.all())
 		return
 	}
@@ -140,7 +143,9 @@ func (j *judge) audit(ctx context.Context, last bool) {
 	}
 	limited, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	err := lab.Wait(limited, "the replicas to match", func(ctx context.Context) error { return agree(ctx, j.lab, accounts) })
+	err := j.onMaster(limited, "the replicas to match", func(ctx context.Context, master *lab.Process) error {
+		return agree(ctx, j.lab, master, accounts)
+	})
 	if err != nil {
 		j.result.Converged = false
 		j.violation("did not converge: " + err.Error())
@@ -154,11 +159,8 @@ func (j *judge) readBack(ctx context.Context, accounts []account) bool {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	var values []string
-	err := lab.Wait(ctx, "the master to answer", func(ctx context.Context) error {
-		master, err := j.lab.Master(ctx)
-		if err == nil {
-			values, err = fetch(ctx, master, true, accounts)
-		}
+	err := j.onMaster(ctx, "the master to answer", func(ctx context.Context, master *lab.Process) (err error) {
+		values, err = fetch(ctx, master, true, accounts)
 		return err
 	})
 	if err != nil {

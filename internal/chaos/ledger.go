@@ -86,11 +86,7 @@ func fetch(ctx context.Context, server *lab.Process, asMaster bool, accounts []a
 }
 
 // agree fails unless every replica has the master's value of each account.
-func agree(ctx context.Context, l *lab.Lab, accounts []account) error {
-	master, err := l.Master(ctx)
-	if err != nil {
-		return err
-	}
+func agree(ctx context.Context, l *lab.Lab, master *lab.Process, accounts []account) error {
 	want, err := fetch(ctx, master, true, accounts)
 	if err != nil {
 		return err
