@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/picket-ha/picket/internal/logging"
+	"github.com/picket-ha/picket/internal/resp"
 )
 
 // maxBinds is Redis's limit on the addresses of one "bind" line.
@@ -113,8 +114,8 @@ func binds(p *[]string) Value {
 			switch {
 			case len(args) > maxBinds:
 				return fmt.Errorf("more than %d addresses", maxBinds)
-			case slices.Contains(args, ""):
-				return errors.New("an address is empty")
+			case slices.ContainsFunc(args, func(a string) bool { return resp.Quote(a) != a }):
+				return errors.New("an address is empty, or holds a space or a special character")
 			case slices.ContainsFunc(args, func(a string) bool { return a[0] == '#' }):
 				return ErrArity
 			}
