@@ -47,7 +47,7 @@ func TestBadConfigLineGivesFileLineAndCause(t *testing.T) {
 		{"server", "port many", "port.*integer"},
 		{"server", `requirepass "open`, "quote"},
 		{"sentinel", "sentinel monitor m 127.0.0.1 1 0", "quorum"},
-		{"sentinel", "sentinel down-after-milliseconds nobody 1000", "nobody"},
+		{"sentinel", "sentinel down-after-milliseconds nobody 1000", "master name"},
 	} {
 		cmd := command(t, c.program, "bad.conf")
 		must(t, os.WriteFile(filepath.Join(cmd.Dir, "bad.conf"), []byte("# a comment\nbind 127.0.0.1\n"+c.line+"\n"), 0o600))

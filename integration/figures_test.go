@@ -72,7 +72,12 @@ func TestPriorityCostsNoData(t *testing.T) {
 	over(t, allServers, func(t *testing.T, kind servers) {
 		r, res := play(t, scenario.LaggingFavourite, kind, patient)
 		wantSwitches(t, res, 1)
-		r.wantMaster(r.Servers[1])
+		if kind.sync {
+			// By lagging it has left the in-sync set, and is no candidate.
+			r.wantMaster(r.Servers[2])
+		} else {
+			r.wantMaster(r.Servers[1])
+		}
 	})
 }
 

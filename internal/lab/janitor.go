@@ -1,8 +1,10 @@
 package lab
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -37,6 +39,19 @@ func startJanitor(dir string) (*janitor, error) {
 		return nil, fmt.Errorf("starting the lab's janitor: %w", err)
 	}
 	return &janitor{cmd: cmd, input: input, groups: map[int]struct{}{}}, nil
+}
+
+// TempDir makes a directory that goes with remove, or with this program if it
+// dies first.
+func TempDir(prefix string) (dir string, remove func(), err error) {
+	if dir, err = os.MkdirTemp("", prefix); err != nil {
+		return "", nil, err
+	}
+	j, err := startJanitor(dir)
+	if err != nil {
+		return "", nil, errors.Join(err, os.Remove(dir))
+	}
+	return dir, j.dismiss, nil
 }
 
 // watch puts a process group on the janitor's list until forget is called.

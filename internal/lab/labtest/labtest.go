@@ -26,12 +26,12 @@ var buildDir string
 //
 //	func TestMain(m *testing.M) { labtest.Main(m) }
 func Main(m *testing.M) {
-	dir, err := os.MkdirTemp("", "picket-test-")
+	dir, remove, err := lab.TempDir("picket-test-")
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	buildDir = dir
 	// A program built with -race otherwise lingers for a second as it exits.
 	_ = os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE"))
