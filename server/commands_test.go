@@ -16,6 +16,7 @@ var conversation = [][]string{
 	{"ECHO hi", "hi"},
 	{"NOPE a", "-ERR unknown command 'NOPE', with args beginning with: 'a' "},
 	{"SELECT 16", "-ERR DB index is out of range"},
+	{"SELECT 4294967296", "-ERR value is out of range..."},
 	{"SELECT 3", "OK"},
 	{"SET k 1", "OK"},
 	{"SELECT 0", "OK"},

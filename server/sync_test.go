@@ -2,10 +2,13 @@ package server_test
 
 import (
 	"encoding/json"
+	"io"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/picket-ha/picket/internal/group"
@@ -112,6 +115,47 @@ func TestRepliesWaitForTheSet(t *testing.T) {
 	reader.expect("1")
 	watcher.expect("nil")
 	g.replica.awaitLevel(g.master) // beats are no part of the offset
+}
+
+// Clients keep pipelines full while the replica is fenced. It must by then hold
+// every write that was answered.
+func TestFencedReplicaHoldsEveryAcknowledgedWrite(t *testing.T) {
+	const clients, depth, rounds = 8, 16, 50
+	g := newSyncGroup(t)
+	var acked [clients]atomic.Int64
+	var writers sync.WaitGroup
+	for i := range clients {
+		c, request := g.master.dial(), encode("INCR n"+strconv.Itoa(i))
+		c.write(strings.Repeat(request, depth))
+		writers.Go(func() {
+			for v, err := c.next(patience); err == nil; v, err = c.next(patience) {
+				acked[i].Store(v.Int)
+				_, _ = io.WriteString(c, request) // the next read fails too
+			}
+		})
+	}
+	for i := range clients {
+		eventually(t, "every client is served", func() bool { return acked[i].Load() > depth*rounds })
+	}
+	g.enter(group.Fencing, g.replica)
+	g.choose(g.replica)
+	g.tell(g.replica, g.master)
+	writers.Wait()
+	for i := range clients {
+		if held, _ := strconv.ParseInt(g.replica.do("GET", "n"+strconv.Itoa(i)), 10, 64); held < acked[i].Load() {
+			t.Errorf("client %d was told %d, and the new master holds %d", i, acked[i].Load(), held)
+		}
+	}
+}
+
+func TestSilentLinkIsReplaced(t *testing.T) {
+	g := newSyncGroup(t)
+	g.link.hold()
+	eventually(t, "the replica gives the link up", func() bool { return strings.Contains(g.replica.log(), "beats have stopped") })
+	g.link.resume()
+	g.master.want("SET k 1", "OK")
+	g.replica.want("GET k", "1")
+	g.master.wantField("sync_full", "1")
 }
 
 func TestReplicaIsDroppedOnlyByTheRecord(t *testing.T) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"time"
 
 	"github.com/picket-ha/picket/internal/command"
@@ -15,6 +16,8 @@ func selectDB(c *Client, args [][]byte) {
 	switch db, ok := resp.ParseInt(args[1]); {
 	case !ok:
 		c.out.Error(command.NotAnInteger)
+	case db < math.MinInt32 || db > math.MaxInt32:
+		c.out.Errorf("ERR value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
 	case db < 0 || db >= keyspace.Databases:
 		c.out.Error("ERR DB index is out of range")
 	default:

@@ -89,6 +89,8 @@ func (e *Engine) checkIdle(c *Client) {
 		streamsOnly := c.isReplica() && c.replica.legacy && c.replica.state == online
 		if idle > e.cfg.ReplTimeout && !streamsOnly {
 			c.evict("it was silent for repl-timeout")
+		} else if c.isMaster && e.upstream.linked && idle > beatSilence {
+			c.evict("the master's beats have stopped")
 		}
 		return
 	case session.Normal:

@@ -31,6 +31,10 @@ const (
 	wipeGrace = time.Second
 	// quietFailures is how long failures to connect are expected, and not logged.
 	quietFailures = 250 * time.Millisecond
+	// beatSilence is how long a picket link may carry nothing, though its master
+	// beats many times a second. After a partition a new connection works at
+	// once, whereas the old one waits out TCP's back-off.
+	beatSilence = 3 * time.Second
 	// plainAckPeriod is how often a replica without a picket link acknowledges.
 	plainAckPeriod = time.Second
 )
