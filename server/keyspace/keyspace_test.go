@@ -88,7 +88,7 @@ func TestMemoryIsGivenBack(t *testing.T) {
 	db.Set(key(0), Item{Type: String, Value: make([]byte, 1<<20)})
 	erase(db, 0, keys)
 	ks.Compact(keys)
-	if m := ks.Memory(); m.Held != m.Used || m.Held > 2*segmentBytes {
+	if m := ks.Memory(); m.Held != m.Used || m.Held > 3*segmentBytes {
 		t.Errorf("with no keys left, memory is %+v", m)
 	}
 }

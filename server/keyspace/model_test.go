@@ -142,6 +142,7 @@ func (m *model) write(deletes int) {
 func (m *model) read() {
 	i, k := m.pick()
 	want, live := m.live(i, k)
+	m.ks.DB(i).Prefetch([]Key{k})
 	it, ok := m.ks.DB(i).Get(k)
 	m.expect("Get", k, ok, live)
 	m.expect("Get", k, entry{string(it.Value), it.ExpireAt}, want)

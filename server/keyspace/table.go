@@ -30,9 +30,16 @@ type table struct {
 func newTable() *table { return &table{sweep: sweep{earliest: never, seen: never}} }
 
 func (t *table) indexBytes() int64 {
-	const segmentHeader, dueBytes = 48, segmentBuckets * 8
-	return int64(t.segments*(segmentBytes+segmentHeader) + t.scheduled*dueBytes +
-		8*(cap(t.dir)+cap(t.blobs)) + 4*cap(t.freeBlobs))
+	const segmentHeader, savedBytes, dueBytes = 48, segmentBuckets, segmentBuckets * 8
+	n := t.segments*(segmentBytes+segmentHeader) + t.scheduled*dueBytes +
+		8*(cap(t.dir)+cap(t.blobs)) + 4*cap(t.freeBlobs)
+	if t.version > 0 {
+		n += t.segments * savedBytes
+	}
+	if t.spare != nil {
+		n += segmentBytes
+	}
+	return int64(n)
 }
 
 func (t *table) segment(prefix int) *segment { return t.dir[prefix>>((prefixBits-t.depth)&31)] }
@@ -62,22 +69,35 @@ func (t *table) find(k Key) (place, cell) {
 }
 
 // prefetch loads the keys' home buckets and then their likely cells, and
-// returns a meaningless sum. No load within a pass depends on an earlier key's.
+// returns a meaningless sum. The addresses are worked out first, so that each
+// loop of loads is short enough for the processor to have many in flight.
 func (t *table) prefetch(keys []Key) (sum uint64) {
 	if t.count == 0 {
 		return 0
 	}
-	for i := range keys {
-		h := keys[i].hash
-		sum += t.segment(h.prefix()).buckets[h.home()].control
-	}
-	for i := range keys {
-		h := keys[i].hash
-		b := &t.segment(h.prefix()).buckets[h.home()]
-		if m := b.tagged(h.tag()); m != 0 {
-			c := t.slab.cell(b.slots[m.first()].ref())
-			sum += uint64(c[0]) + uint64(c[min(63, len(c)-1)])
+	const group, cacheLine = 32, 64
+	var homes [group]*bucket
+	var lines [2 * group]*byte
+	for len(keys) > 0 {
+		n, found := min(len(keys), group), 0
+		for i := range n {
+			h := keys[i].hash
+			homes[i] = &t.segment(h.prefix()).buckets[h.home()]
 		}
+		for _, b := range homes[:n] {
+			sum += b.control
+		}
+		for i, b := range homes[:n] {
+			if m := b.tagged(keys[i].hash.tag()); m != 0 {
+				c := t.slab.cell(b.slots[m.first()].ref())
+				lines[found], lines[found+1] = &c[0], &c[min(cacheLine, len(c))-1]
+				found += 2
+			}
+		}
+		for _, line := range lines[:found] {
+			sum += uint64(*line)
+		}
+		keys = keys[n:]
 	}
 	return sum
 }
