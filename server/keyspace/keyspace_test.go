@@ -189,9 +189,9 @@ func TestObjectIsSavedBeforeItsEdit(t *testing.T) {
 	ks := New()
 	db := ks.DB(0)
 	db.Set(key(0), Item{Type: List, Object: &counter{1}})
-	before := ks.Memory().Used
 	var saved []int
 	s, _ := ks.Snapshot(func(_ int, _ []byte, it Item) { saved = append(saved, it.Object.Size()) })
+	before := ks.Memory().Used
 	db.Edit(key(0), func(o Object) { o.(*counter).n += 1000 })
 	if !s.Step(1<<20) || fmt.Sprint(saved) != "[1]" || ks.Memory().Used != before+1000 {
 		t.Fatalf("saved %v, and memory grew by %d", saved, ks.Memory().Used-before)
