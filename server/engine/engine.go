@@ -73,8 +73,8 @@ type Engine struct {
 	uptimeIsFresh bool
 	turn          uint64
 	// again asks for another turn without waiting.
-	again    bool
-	nextCron time.Time
+	again                bool
+	nextCron, nextShrink time.Time
 
 	table *command.Table[handler]
 	exec  *spec

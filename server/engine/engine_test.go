@@ -94,6 +94,30 @@ func TestHotPathDoesNotAllocate(t *testing.T) {
 	}
 }
 
+func TestLargeRepliesReuseTheirBuffer(t *testing.T) {
+	e := newEngine(t)
+	c, conn := connect(e, "127.0.0.1:1")
+	c.Received([]byte("SETRANGE k 16383 x\r\n"))
+	requests := []byte(strings.Repeat("GET k\r\n", 64))
+	pipeline := func() {
+		conn.written = conn.written[:0]
+		for c.Received(requests); len(conn.written) < 64<<14; {
+			e.EndTurn()
+		}
+	}
+	pipeline()
+	if n := testing.AllocsPerRun(20, pipeline); n != 0 {
+		t.Errorf("%v allocations for a pipeline", n)
+	}
+	for range 2 {
+		e.nextShrink = time.Time{}
+		e.cron()
+	}
+	if cap(c.out.Buf) != 0 {
+		t.Errorf("an idle client keeps %d bytes", cap(c.out.Buf))
+	}
+}
+
 func TestOneClientCannotTakeTheTurn(t *testing.T) {
 	const reads = 100
 	e := newEngine(t)

@@ -13,12 +13,14 @@ const (
 	batchSize = 64
 	// inputQuantum and outputQuantum bound one client's share of a turn.
 	inputQuantum  = 256 << 10
-	outputQuantum = 1 << 20
+	outputQuantum = 256 << 10
 	// maxStalledInput is how much is read from a stalled client. Reading on is
 	// how the server learns that the client has left.
 	maxStalledInput = 256 << 10
-	// keptBuffer is the largest buffer that a client keeps once it is empty.
-	keptBuffer = 256 << 10
+	// keptBuffer is the largest buffer that is kept for reuse once it is empty.
+	// One past smallBuffer is kept only while the client goes on needing it.
+	keptBuffer  = 4 << 20
+	smallBuffer = 64 << 10
 	// keptArgs is the most argument slots that are kept between batches.
 	keptArgs = 16 << 10
 )
@@ -28,6 +30,7 @@ type input struct {
 	parser resp.Parser
 	in     []byte
 	inUsed int
+	inPeak int // the longest that in has been since the last shrinking
 	// ended says that nothing will follow them.
 	ended bool
 }
@@ -43,6 +46,7 @@ func (in *input) store(data []byte) {
 		in.in = slices.Grow(in.in, max(len(in.in), len(data)))
 	}
 	in.in = append(in.in, data...)
+	in.inPeak = max(in.inPeak, len(in.in))
 }
 
 func (in *input) consume(n int) {
@@ -56,6 +60,14 @@ func recycle(buf []byte) []byte {
 		return nil
 	}
 	return buf[:0]
+}
+
+// shrink drops an empty buffer that is far larger than its recent use.
+func shrink(buf []byte, peak int) []byte {
+	if len(buf) == 0 && (peak == 0 || cap(buf) > max(smallBuffer, 4*peak)) {
+		return nil
+	}
+	return buf
 }
 
 // request is one parsed command.

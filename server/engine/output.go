@@ -17,8 +17,9 @@ const (
 // output is the state of a client's reply buffer. The buffer has three parts:
 // what is sent, what is ready, and from the first hold on, what is held.
 type output struct {
-	sent  int
-	holds []hold
+	sent    int
+	outPeak int // the longest that the buffer has been since the last shrinking
+	holds   []hold
 	// deferred takes messages that arrive while the client's command runs.
 	deferred resp.Writer
 	// congested is set from a short write until the transport has room.
@@ -156,6 +157,7 @@ func (c *Client) awaitsNoAck() bool {
 // compact drops the sent bytes once that moves no more than it frees.
 func (c *Client) compact() {
 	rest := c.out.Buf[c.sent:]
+	c.outPeak = max(c.outPeak, len(c.out.Buf))
 	switch {
 	case len(rest) > c.sent:
 		return

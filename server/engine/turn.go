@@ -9,8 +9,8 @@ import (
 const (
 	// cronPeriod is how often timeouts are checked and expired keys are sought.
 	cronPeriod = 100 * time.Millisecond
-	// idleBuffers is how long a client may be silent and keep its empty buffers.
-	idleBuffers = 2 * time.Second
+	// shrinkPeriod is how often clients give up the buffers that they do not use.
+	shrinkPeriod = 2 * time.Second
 )
 
 // EndTurn does what is due once the ready connections have been read, and
@@ -73,9 +73,17 @@ func (e *Engine) cron() {
 	e.giveMemoryBack()
 	e.sweeping = true
 	e.stats.sample(e.now, e.usedMemory())
+	shrinks := !e.now.Before(e.nextShrink)
+	if shrinks {
+		e.nextShrink = e.now.Add(shrinkPeriod)
+	}
 	for c := range e.clients {
 		if c.withinLimits() {
 			e.checkIdle(c)
+		}
+		if shrinks {
+			c.in, c.out.Buf = shrink(c.in, c.inPeak), shrink(c.out.Buf, c.outPeak)
+			c.inPeak, c.outPeak = 0, 0
 		}
 	}
 	e.pingReplicas()
@@ -92,13 +100,9 @@ func (e *Engine) checkIdle(c *Client) {
 		} else if c.isMaster && e.upstream.linked && idle > beatSilence {
 			c.evict("the master's beats have stopped")
 		}
-		return
 	case session.Normal:
 		if e.cfg.Timeout > 0 && idle > e.cfg.Timeout && c.stall.reason == notStalled && len(c.holds) == 0 {
 			c.close()
 		}
-	}
-	if idle > idleBuffers && len(c.out.Buf) == 0 && len(c.in) == 0 {
-		c.out.Buf, c.in = nil, nil
 	}
 }
