@@ -45,11 +45,21 @@ type Context struct {
 	MaxBulk int64
 	Stats
 
+	// Events are the classes of keyspace event that go to OnEvent, which must not
+	// keep key or use the keyspace.
+	Events  Class
+	OnEvent func(db int, event string, key []byte)
+	// OnBlock and OnSignal carry out [Context.Block] and [Context.Signal].
+	OnBlock  func(Wait)
+	OnSignal func(db int, key []byte)
+
 	// These are set for each call, after the arity has been checked.
 	Args [][]byte
 	Key  keyspace.Key // the command's first key, if its Spec has any
 	DB   int
 	Out  *resp.Writer
+	// CanBlock is false in a transaction, in a script and on a master's link.
+	CanBlock bool
 
 	// Room that keeps the common commands from allocating.
 	rewritten [5][]byte
@@ -112,6 +122,7 @@ func (c *Context) OnExpire(db int, name []byte) {
 	c.Host.Propagate(db, c.deletion[:])
 	c.deletion[1] = nil
 	c.Host.Touched(db, name)
+	c.NotifyIn(db, ExpiredEvent, "expired", name)
 }
 
 func (c *Context) db() *keyspace.DB { return c.Keys.DB(c.DB) }
@@ -157,6 +168,7 @@ func (c *Context) propagateAs(args ...[]byte) {
 func (c *Context) deleteKey() {
 	if c.db().Delete(c.Key) {
 		c.changed(c.Key)
+		c.Notify(GenericEvent, "del", c.Key.Name)
 		c.propagateAs(wordDel, c.Key.Name)
 	}
 }
