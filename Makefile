@@ -13,9 +13,10 @@ build:
 # Tests against stock Redis and Valkey look for them in PICKET_REDIS_BIN and
 # PICKET_VALKEY_BIN, or else on PATH. PICKET_REQUIRE_PEERS=1 forbids skipping.
 # -count=1, because the test cache cannot see the programs that tests start.
+# -parallel 4, because those tests mostly wait.
 test:
 	@skips=$$(mktemp) && trap 'rm -f "$$skips"' EXIT && \
-	PICKET_SKIP_LOG=$$skips $(GO) test -count=1 -timeout 12m $(TESTFLAGS) ./...; status=$$?; \
+	PICKET_SKIP_LOG=$$skips $(GO) test -count=1 -parallel 4 -timeout 12m $(TESTFLAGS) ./...; status=$$?; \
 	sort "$$skips" | uniq -c | sed -E 's/^ *([0-9]+) /SKIPPED \1 tests: /'; \
 	exit $$status
 
