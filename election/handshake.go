@@ -2,6 +2,7 @@ package election
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/internal/tlsconf"
 )
 
 const (
@@ -188,6 +190,9 @@ func (n *Node) connect(ctx context.Context, to contact, why purpose, as lineage)
 		o.Committed = n.fsm.applied().Index
 	}
 	a, err := n.shakeHands(conn, &o)
+	if why := tlsconf.Refusal(err); why != "" {
+		err = rejection(why)
+	}
 	if err == nil && a.From.valid() {
 		n.meet(a.From)
 	}
@@ -261,7 +266,7 @@ func (n *Node) authCommand() []byte {
 func (n *Node) defaultAddr(conn net.Conn) {
 	old := n.addr.Load()
 	local, ok := conn.LocalAddr().(*net.TCPAddr)
-	if old.IsZero() && ok && n.addr.CompareAndSwap(old, &group.Addr{Host: local.IP.String(), Port: n.cfg.Port}) {
+	if old.IsZero() && ok && n.addr.CompareAndSwap(old, &group.Addr{Host: local.IP.String(), Port: cmp.Or(n.cfg.ServicePort, n.cfg.Port)}) {
 		n.helloChanged.raise()
 	}
 }

@@ -28,6 +28,8 @@ type Config struct {
 	// Peers, if there are any, replace discovery. They may include this sentinel.
 	Peers []group.Addr
 
+	// ServicePort is the port that others dial, if that is not Port.
+	ServicePort int
 	// Dial connects to another sentinel. Nil means plain TCP.
 	Dial func(ctx context.Context, addr group.Addr) (net.Conn, error)
 	// Credentials gives what to AUTH with, at each dial. It may be nil, and an

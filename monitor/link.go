@@ -9,6 +9,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/picket-ha/picket/internal/tlsconf"
 )
 
 const (
@@ -111,7 +113,7 @@ func (l *link) exchange(cmds ...command) ([]reply, error) {
 	}
 	replies := all[len(all)-len(cmds):]
 	for i, r := range replies {
-		if r.err != nil && code(r.err) == "" {
+		if r.err != nil && (code(r.err) == "" || code(r.err) == codeTLS) {
 			l.close()
 			// A node that turns a client away says why, then hangs up.
 			if all[0].err != nil {
@@ -162,6 +164,9 @@ func (l *link) send(cmds []command) []reply {
 func asReplyError(c command, err error) error {
 	if e, ok := errors.AsType[redis.Error](err); ok {
 		return newReplyError(c, e.Error())
+	}
+	if why := tlsconf.Refusal(err); why != "" {
+		return &ReplyError{Command: c.label(), Code: codeTLS, Text: why}
 	}
 	return err
 }

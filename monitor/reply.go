@@ -37,6 +37,10 @@ func (r reply) text() string {
 // gives no code of its own.
 const codeUnknown = "UNKNOWN"
 
+// codeTLS stands for a handshake in which one side did not accept the other.
+// The node is alive, as one is that refuses a password.
+const codeTLS = "TLS"
+
 // ReplyError is an error that a node answered with. It holds no secret.
 type ReplyError struct {
 	Command string
@@ -80,7 +84,7 @@ func code(err error) string {
 // opposed to that the node cannot do it now.
 func isDenial(err error) bool {
 	switch code(err) {
-	case "NOAUTH", "WRONGPASS", "NOPERM", "DENIED", codeUnknown:
+	case "NOAUTH", "WRONGPASS", "NOPERM", "DENIED", codeUnknown, codeTLS:
 		return true
 	}
 	return false

@@ -76,6 +76,6 @@ func (a *address) publish() {
 		host = a.local.String()
 	}
 	if host != "" {
-		a.set(group.Addr{Host: host, Port: cmp.Or(a.announcePort, a.cfg.Port)})
+		a.set(group.Addr{Host: host, Port: cmp.Or(a.announcePort, a.cfg.ServicePort())})
 	}
 }

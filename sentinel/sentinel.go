@@ -9,6 +9,7 @@ package sentinel
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync"
 
@@ -36,13 +37,23 @@ func Run(ctx context.Context, args []string) error {
 }
 
 func serve(ctx context.Context, cfg *config.Config, log *logging.Log) error {
+	if err := cfg.OpenTLS(log.Logger); err != nil {
+		return err
+	}
+	defer cfg.TLS.Store.Watch()()
 	listeners, err := api.Listen(cfg)
 	if err != nil {
 		return err
 	}
 	ctx, shutdown := context.WithCancel(ctx)
 	defer shutdown()
+	var front *api.Server
 	s, err := newSupervisor(cfg, log, shutdown)
+	if err == nil {
+		if front, err = api.Open(cfg, s, s.notifier, log.Logger); err != nil {
+			err = errors.Join(err, s.close())
+		}
+	}
 	if err != nil {
 		for _, l := range listeners {
 			l.Close()
@@ -50,13 +61,12 @@ func serve(ctx context.Context, cfg *config.Config, log *logging.Log) error {
 		return err
 	}
 	defer cfg.WritePIDFile(log.Logger)()
-	log.Info().Str("version", version.String()).Str("id", string(s.raft.ID())).Int("port", cfg.Port).Msg("picket sentinel started")
+	log.Info().Str("version", version.String()).Str("id", string(s.raft.ID())).Int("port", cfg.MainPort()).Msg("picket sentinel started")
 	cfg.Unused.Log(log.Logger)
 
 	// Clients and peers are served until leadership has been handed over.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
-	front := api.New(cfg, s, s.notifier, log.Logger)
 	var wg sync.WaitGroup
 	wg.Go(func() { s.notifier.Run(serving, front) })
 	wg.Go(func() { front.Serve(serving, listeners) })

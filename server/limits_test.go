@@ -79,8 +79,8 @@ func TestBadConfigStopsStartUp(t *testing.T) {
 		"save 900 1":                         "memory only",
 		"maxmemory 1gb":                      "memory limit",
 		"cluster-enabled yes":                "cluster mode",
-		"tls-port 6380":                      "TLS",
-		"user alice on >secret +@all":        "user",
+		"tls-port 6380":                      "tls-cert-file",
+		"user alice on >secret +@al":         "user",
 	} {
 		dir := t.TempDir()
 		err := server.Run(t.Context(), []string{writeFile(t, dir, "redis.conf", "bind 127.0.0.1\n"+line+"\n"), "--dir", dir})

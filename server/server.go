@@ -10,18 +10,13 @@ package server
 
 import (
 	"context"
-	"errors"
-	"net"
 	"os"
 	"runtime"
-	"time"
 
 	"github.com/picket-ha/picket/internal/logging"
-	"github.com/picket-ha/picket/internal/session"
 	"github.com/picket-ha/picket/internal/version"
 	"github.com/picket-ha/picket/server/config"
 	"github.com/picket-ha/picket/server/engine"
-	"github.com/picket-ha/picket/server/loop"
 )
 
 // minProcs leaves the scheduler a processor while the loop waits in the kernel.
@@ -51,16 +46,20 @@ func Run(ctx context.Context, args []string) error {
 }
 
 func serve(ctx context.Context, cfg config.Config, log *logging.Log) error {
-	l, err := loop.New()
+	if err := cfg.OpenTLS(log.Logger); err != nil {
+		return err
+	}
+	defer cfg.TLS.Store.Watch()()
+	l, err := newTransport()
 	if err != nil {
 		return err
 	}
 	defer l.Close()
 	var e *engine.Engine
-	if err := listen(l, cfg, func(conn *loop.Conn) loop.Handler { return e.Accept(conn) }); err != nil {
+	if err := l.listen(&cfg.Common, func(conn engine.Conn) *engine.Client { return e.Accept(conn) }); err != nil {
 		return err
 	}
-	if e, err = engine.New(cfg, log, transport{l}); err != nil {
+	if e, err = engine.New(cfg, log, l); err != nil {
 		return err
 	}
 	defer cfg.WritePIDFile(log.Logger)()
@@ -70,23 +69,6 @@ func serve(ctx context.Context, cfg config.Config, log *logging.Log) error {
 	defer l.StopListening()
 	defer context.AfterFunc(ctx, func() { l.Post(e.Shutdown) })()
 
-	log.Info().Str("version", version.String()).Int("port", cfg.Port).Msg("Ready to accept connections; data is kept in memory only")
+	log.Info().Str("version", version.String()).Int("port", cfg.MainPort()).Msg("Ready to accept connections; data is kept in memory only")
 	return l.Run(e.EndTurn)
 }
-
-func listen(l *loop.Loop, cfg config.Config, accept func(*loop.Conn) loop.Handler) error {
-	listeners, err := session.Listen(cfg.Bind, cfg.Port)
-	for _, listener := range listeners {
-		err = errors.Join(err, l.Listen(listener, accept))
-	}
-	return err
-}
-
-// transport is the loop as the engine sees it.
-type transport struct{ *loop.Loop }
-
-func (t transport) Adopt(conn *net.TCPConn, open func(engine.Conn) *engine.Client) error {
-	return t.Loop.Adopt(conn, func(c *loop.Conn) loop.Handler { return open(c) })
-}
-
-func (transport) Uptime() time.Duration { return loop.Uptime() }

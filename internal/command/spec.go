@@ -30,6 +30,10 @@ type Spec[H any] struct {
 	// can index statistics. A subcommand's full name is "client|list".
 	ID       int
 	FullName string
+
+	// called is the name that clients use: see [Table.Rename].
+	called  string
+	renamed bool
 }
 
 // Flags say how a command behaves and when it may run.

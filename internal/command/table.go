@@ -3,7 +3,6 @@ package command
 import (
 	"errors"
 	"fmt"
-	"math/bits"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ const maxQuoted = 128
 // Builtin is the handler of a command that the table provides itself.
 type Builtin func(w *resp.Writer, args [][]byte)
 
-// Table is a set of commands. It never changes once made, so it is safe for
+// Table is a set of commands. It never changes once in use, so it is safe for
 // concurrent use.
 type Table[H any] struct {
 	specs []Spec[H]  // by name
@@ -36,9 +35,9 @@ type Table[H any] struct {
 func NewTable[H any](adapt func(Builtin) H, families ...[]Spec[H]) *Table[H] {
 	t := new(Table[H])
 	t.specs = merge(append(slices.Concat(families...), Adapt(t.introspection(), adapt)...))
-	t.index = make([]*Spec[H], 4<<bits.Len(uint(len(t.specs))))
 	for i := range t.specs {
 		s := &t.specs[i]
+		s.called = s.Name
 		t.register(s, s.Name)
 		if len(s.Subcommands) > 0 {
 			s.Subcommands = merge(append(slices.Clone(s.Subcommands), Spec[H]{
@@ -48,12 +47,8 @@ func NewTable[H any](adapt func(Builtin) H, families ...[]Spec[H]) *Table[H] {
 		for j := range s.Subcommands {
 			t.register(&s.Subcommands[j], s.Name+"|"+s.Subcommands[j].Name)
 		}
-		slot := t.slot([]byte(s.Name))
-		for t.index[slot] != nil {
-			slot = (slot + 1) & (len(t.index) - 1)
-		}
-		t.index[slot] = s
 	}
+	t.reindex()
 	return t
 }
 
@@ -96,7 +91,7 @@ func (t *Table[H]) Lookup(name []byte) *Spec[H] {
 		return nil
 	}
 	for slot := t.slot(name); ; slot = (slot + 1) & (len(t.index) - 1) {
-		if s := t.index[slot]; s == nil || Is(name, s.Name) {
+		if s := t.index[slot]; s == nil || Is(name, s.called) {
 			return s
 		}
 	}
@@ -112,12 +107,20 @@ func (s *Spec[H]) subcommand(name []byte) *Spec[H] {
 }
 
 // Resolve returns the command or subcommand that a request calls, having
-// checked its arity. The text of an error is the reply, its code included.
+// checked its arity. The text of an error is the reply, its code included. A
+// renamed command gets its original name back in args.
 func (t *Table[H]) Resolve(args [][]byte) (*Spec[H], error) {
 	s := t.Lookup(args[0])
 	if s == nil {
 		return nil, unknownCommand(args)
 	}
+	if s.renamed {
+		args[0] = []byte(s.Name)
+	}
+	return s.resolve(args)
+}
+
+func (s *Spec[H]) resolve(args [][]byte) (*Spec[H], error) {
 	if len(s.Subcommands) > 0 && len(args) > 1 {
 		container := s
 		if s = s.subcommand(args[1]); s == nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/logging"
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/internal/tlsconf"
 )
 
 // maxBinds is Redis's limit on the addresses of one "bind" line.
@@ -38,7 +39,9 @@ type Common struct {
 	Timeout       time.Duration // for an idle client; zero is none
 	TCPKeepAlive  time.Duration // zero is none
 
-	defaultUser defaultUser
+	ACL    ACL
+	TLS    TLS
+	Socket Socket
 }
 
 // DefaultCommon returns the defaults of a program that listens on port.
@@ -56,6 +59,8 @@ func DefaultCommon(port int) Common {
 		ProtectedMode: true,
 		MaxClients:    10_000,
 		TCPKeepAlive:  300 * time.Second,
+		ACL:           ACL{PubSubDefault: NoChannels, LogLength: 128},
+		TLS:           TLS{Options: tlsconf.Options{AuthClients: tlsconf.Required}},
 	}
 }
 
@@ -77,12 +82,8 @@ func (c *Common) Table() Table {
 		{Name: "maxclients", Value: Int(&c.MaxClients, 1, math.MaxInt32)},
 		{Name: "timeout", Value: Duration(&c.Timeout, time.Second, 0, math.MaxInt32)},
 		{Name: "tcp-keepalive", Value: Duration(&c.TCPKeepAlive, time.Second, 0, math.MaxInt32)},
-		{Name: "user", Restates: true, Each: c.defaultUser.parse},
-	}, unsupported(), Ignore(tuning...))
+	}, c.securityTable(), Ignore(tuning...))
 }
-
-// Check judges what depends on several lines. Call it after [Table.Apply].
-func (c *Common) Check() error { return c.defaultUser.check(c.RequirePass) }
 
 // Path resolves a file name against Dir. An empty name stays empty.
 func (c *Common) Path(name string) string { return under(c.Dir, name) }

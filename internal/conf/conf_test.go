@@ -43,7 +43,7 @@ func load(stdin string, args ...string) (*sample, Unused, error) {
 	s := newSample()
 	unused, err := s.table().Apply(src)
 	if err == nil {
-		err = s.Check()
+		err = s.Check(src)
 	}
 	return s, unused, err
 }
@@ -131,29 +131,23 @@ func TestIncludesThatMultiplyAreCutOff(t *testing.T) {
 
 func TestErrorsNameTheLineAndHideSecrets(t *testing.T) {
 	for line, want := range map[string]string{
-		"prot 1":                                `unknown directive "prot"`,
-		"add tga x":                             `unknown directive "add tga"`,
-		"requirepass=hunter2":                   `unknown directive "requirepass..."`,
-		"requirepas hunter2":                    `unknown directive "requirepas"`,
-		`requirepass "hunter2`:                  "unbalanced quotes",
-		"requirepass hunter2 more":              "requirepass: wrong number of arguments",
-		"port 1 # one":                          "a comment needs a line of its own",
-		"bind 127.0.0.1 # here":                 "a comment needs a line of its own",
-		"port 65536":                            "between 0 and 65535",
-		"daemonize true":                        "'yes' or 'no'",
-		"loglevel loud":                         "debug, verbose, notice, warning, nothing",
-		"repl-backlog-size 1tb":                 "must be a memory value",
-		"repl-backlog-size 99999999999gb":       "must be a memory value",
-		"dir /no/such/place":                    "no such file",
-		"include /no/such/file":                 "no such file",
-		"p\x00o\x00r\x00t":                      "NUL byte",
-		"# old Mac\rrequirepass hunter2":        "bare CR",
-		"tls-port 6380":                         "TLS is not supported",
-		"aclfile users.acl":                     "ACL users are not supported",
-		"user bob on >hunter2 ~* +@all":         "ACL users are not supported",
-		"user default off":                      "ACL users are not supported",
-		"user default on nopass ~* +@all -keys": "ACL users are not supported",
-		"user default on >hunter2 ~* &* +@all":  "other than requirepass",
+		"prot 1":                          `unknown directive "prot"`,
+		"add tga x":                       `unknown directive "add tga"`,
+		"requirepass=hunter2":             `unknown directive "requirepass..."`,
+		"requirepas hunter2":              `unknown directive "requirepas"`,
+		`requirepass "hunter2`:            "unbalanced quotes",
+		"requirepass hunter2 more":        "requirepass: wrong number of arguments",
+		"port 1 # one":                    "a comment needs a line of its own",
+		"bind 127.0.0.1 # here":           "a comment needs a line of its own",
+		"port 65536":                      "between 0 and 65535",
+		"daemonize true":                  "'yes' or 'no'",
+		"loglevel loud":                   "debug, verbose, notice, warning, nothing",
+		"repl-backlog-size 1tb":           "must be a memory value",
+		"repl-backlog-size 99999999999gb": "must be a memory value",
+		"dir /no/such/place":              "no such file",
+		"include /no/such/file":           "no such file",
+		"p\x00o\x00r\x00t":                "NUL byte",
+		"# old Mac\rrequirepass hunter2":  "bare CR",
 	} {
 		_, _, err := load("port 1\n"+line, "-")
 		if got := fmt.Sprint(err); !strings.HasPrefix(got, "standard input:2: ") || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
@@ -162,18 +156,9 @@ func TestErrorsNameTheLineAndHideSecrets(t *testing.T) {
 	}
 }
 
-func TestDefaultUserMayRestateRequirepass(t *testing.T) {
-	for _, user := range []string{"#" + hash("pw"), ">pw", "nopass"} {
-		s := mustLoad(t, "user default on sanitize-payload "+user+" ~* &* alldbs +@all\nrequirepass pw", "-")
-		if s.RequirePass != "pw" {
-			t.Errorf("%s: the password is %q", user, s.RequirePass)
-		}
-	}
-}
-
 func TestUnusedAreListedOnce(t *testing.T) {
-	_, unused, err := load("hz 10\ntls-port 0\nHZ 20\nport 1", "-")
-	if err != nil || !slices.Equal(unused, Unused{"hz", "tls-port"}) {
+	_, unused, err := load("hz 10\ntls-cluster no\nHZ 20\nport 1", "-")
+	if err != nil || !slices.Equal(unused, Unused{"hz", "tls-cluster"}) {
 		t.Errorf("got %q, %v", unused, err)
 	}
 }
@@ -261,6 +246,7 @@ func TestRewrite(t *testing.T) {
 	const want = "# Mine.\nPORT 7000\nreplica-priority 9\n# Again.\nhz 20\nadd tag x\ninclude more.conf\n" +
 		`requirepass "a\x0aport 1"` + "\n\n" + rewriteMark + "\nrepl-backlog-size 1024\nmaxclients 10000\n"
 	for range 2 {
+		s.ACL.Users = nil
 		if err := s.table().Rewrite("link.conf", newSample().table()); err != nil {
 			t.Fatal(err)
 		}
@@ -271,7 +257,6 @@ func TestRewrite(t *testing.T) {
 	if info, err := os.Stat("real.conf"); err != nil || info.Mode().Perm() != 0o640 {
 		t.Errorf("the mode is lost: %v, %v", info, err)
 	}
-	s.defaultUser = defaultUser{}
 	if again := mustLoad(t, "", "link.conf"); !reflect.DeepEqual(again, s) {
 		t.Errorf("read back %+v, want %+v", again, s)
 	}

@@ -46,7 +46,7 @@ func (t Table) Rewrite(path string, defaults Table) error {
 	marked, initial := strings.Contains(text, rewriteMark), defaults.index()
 	for i := range t {
 		d := &t[i]
-		if x[d.Name] != d || !d.isSetting() || placed[d] {
+		if x[d.Name] != d || !d.isSetting() && d.Lines == nil || placed[d] {
 			continue
 		}
 		if line := d.line(); line != "" && (included[d] || line != initial[d.Name].line()) {
@@ -93,8 +93,8 @@ func (x index) edits(path string, lines []Line) (replaced map[int]string, placed
 	for _, l := range lines {
 		d, l, err := x.resolve(l)
 		switch {
-		case err != nil || l.Pos.File != path || !d.isSetting() && !d.Restates:
-		case d.Restates || placed[d] || included[d]:
+		case err != nil || l.Pos.File != path || !d.isSetting() && d.Lines == nil:
+		case d.Lines != nil || placed[d] || included[d]:
 			replaced[l.Pos.Line] = ""
 		default:
 			placed[d] = true
@@ -106,13 +106,23 @@ func (x index) edits(path string, lines []Line) (replaced map[int]string, placed
 	return replaced, placed, included
 }
 
-// line returns the line that gives the setting's present value, if one is needed.
+// line returns the text that gives the directive's present value, if any is needed.
 func (d *Directive) line() string {
-	args := d.Value.Get()
+	if d.Lines == nil {
+		return format(d.Name, d.Value.Get())
+	}
+	var text strings.Builder
+	for _, l := range d.Lines() {
+		text.WriteString(format(d.Name, l.Args))
+	}
+	return text.String()
+}
+
+func format(name string, args []string) string {
 	if args == nil {
 		return ""
 	}
-	words := []string{d.Name}
+	words := []string{name}
 	for _, arg := range args {
 		words = append(words, resp.Quote(arg))
 	}

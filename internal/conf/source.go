@@ -2,8 +2,10 @@ package conf
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -15,6 +17,16 @@ type Source struct {
 	File []Line
 	// Flags holds the directives of the command line.
 	Flags []Line
+}
+
+// Blame reports err at the last line that gives a directive.
+func (s *Source) Blame(name string, err error) error {
+	for _, line := range slices.Backward(slices.Concat(s.File, s.Flags)) {
+		if line.Name == name {
+			return line.Fail(err)
+		}
+	}
+	return fmt.Errorf("%s: %w", name, err)
 }
 
 // Read takes the arguments of redis-server, less the program's name:

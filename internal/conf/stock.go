@@ -2,19 +2,6 @@ package conf
 
 import "strings"
 
-// unsupported lists what no program may neglect in silence: each would leave
-// the process open, or its peers unreachable.
-func unsupported() Table {
-	const noTLS = "TLS is not supported"
-	return Table{
-		Refuse("aclfile", "ACL users are not supported: use requirepass", ""),
-		Refuse("tls-port", noTLS, "0"),
-		Refuse("tls-replication", noTLS, "no"),
-		Refuse("rename-command", "picket's own commands cannot be renamed or disabled"),
-		Refuse("unixsocket", "Unix sockets are not supported: use a TCP port", ""),
-	}
-}
-
 // DataDirectives returns the names of Redis's directives that decide what
 // becomes of the data. A sentinel has none, and may ignore them. A server must
 // honour or refuse each, so [Common.Table] leaves them out.
@@ -28,7 +15,7 @@ func DataDirectives() []string {
 // of those programs, or of a feature that another directive turns on. A
 // program that honours one lists it earlier in its table.
 var tuning = strings.Fields(`
-	acl-pubsub-default acllog-max-len active-defrag-cycle-max active-defrag-cycle-min active-defrag-cycle-us
+	active-defrag-cycle-max active-defrag-cycle-min active-defrag-cycle-us
 	active-defrag-ignore-bytes active-defrag-max-scan-fields active-defrag-threshold-lower
 	active-defrag-threshold-upper active-expire-effort activedefrag activerehashing always-show-logo
 	aof-disable-auto-gc aof-load-corrupt-tail-max-size aof-load-truncated aof-rewrite-cpulist
@@ -78,10 +65,10 @@ var tuning = strings.Fields(`
 	slowlog-entry-max-string-len slowlog-log-slower-than slowlog-max-len socket-mark-id
 	stop-writes-on-bgsave-error stream-idmp-duration stream-idmp-maxsize stream-node-max-bytes
 	stream-node-max-entries supervised syslog-enabled syslog-facility syslog-ident tcp-backlog
-	tls-auth-clients tls-auth-clients-user tls-auto-reload-interval tls-ca-cert-dir tls-ca-cert-file
-	tls-cert-file tls-ciphers tls-ciphersuites tls-client-cert-file tls-client-key-file
-	tls-client-key-file-pass tls-cluster tls-dh-params-file tls-key-file tls-key-file-pass
-	tls-prefer-server-ciphers tls-protocols tls-session-cache-size tls-session-cache-timeout
-	tls-session-caching tracking-table-max-keys unixsocketgroup unixsocketperm use-exit-on-panic
+	tls-auto-reload-interval
+	tls-ciphers tls-ciphersuites
+	tls-client-key-file-pass tls-cluster tls-dh-params-file tls-key-file-pass
+	tls-prefer-server-ciphers tls-session-cache-size tls-session-cache-timeout
+	tls-session-caching tracking-table-max-keys use-exit-on-panic
 	vset-force-single-threaded-execution watchdog-period zset-max-listpack-entries zset-max-listpack-value
 	zset-max-ziplist-entries zset-max-ziplist-value`)

@@ -22,9 +22,9 @@ type Directive struct {
 	// Unused marks a directive without effect, which [Table.Apply] reports.
 	// Each may still refuse a line that would be unsafe to neglect.
 	Unused bool
-	// Restates marks lines that only repeat other settings. [Table.Rewrite]
-	// drops them, for they would go stale.
-	Restates bool
+	// Lines returns the present state of a directive with Each. [Table.Rewrite]
+	// writes them in place of the file's.
+	Lines func() []Line
 }
 
 func (d *Directive) isSetting() bool { return d.Value.Set != nil }

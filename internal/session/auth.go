@@ -1,69 +1,46 @@
 package session
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
-
+	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/resp"
 )
-
-// DefaultUser is who a connection is until it says otherwise.
-const DefaultUser = "default"
 
 // NoAuthError answers a command that lacks [command.NoAuth], on a connection
 // that is not [Session.Admitted].
 const NoAuthError = "NOAUTH Authentication required."
 
-// Authenticator decides who may use a connection.
-type Authenticator interface {
-	// Open reports whether the default user needs no password.
-	Open() bool
-	// Check reports whether password is one of user's.
-	Check(user, password []byte) bool
-}
-
-// Password is requirepass: the default user is the only one, and an empty
-// password leaves it open.
-type Password string
-
-// Open implements [Authenticator].
-func (p Password) Open() bool { return p == "" }
-
-// Check implements [Authenticator]. It compares digests, so that its time
-// reveals neither the content nor the length of the password.
-func (p Password) Check(user, password []byte) bool {
-	want, got := sha256.Sum256([]byte(p)), sha256.Sum256(password)
-	return (p.Open() || subtle.ConstantTimeCompare(want[:], got[:]) == 1) && string(user) == DefaultUser
-}
-
 // Admitted reports whether the session may run commands.
-func (s *Session) Admitted(auth Authenticator) bool { return s.Authenticated || auth.Open() }
+func (s *Session) Admitted(users *acl.Users) bool { return s.Authenticated || users.Open() }
 
-// logIn authenticates the session, or writes why not.
-func (s *Session) logIn(auth Authenticator, user, password []byte) bool {
-	if !auth.Check(user, password) {
+// logIn authenticates the session of c, or writes why not. via names the command.
+func logIn(c Client, users *acl.Users, name, password, via []byte) bool {
+	s := c.Session()
+	user, denial := users.LogIn(name, password)
+	if user == nil {
+		denial.Object = string(via)
+		logDenial(users, c, denial, acl.TopLevel)
 		s.Out.Error("WRONGPASS invalid username-password pair or user is disabled.")
 		return false
 	}
-	s.User, s.Authenticated = string(user), true
+	s.User, s.Authenticated, s.Proved = user, true, user.NeedsPassword()
 	return true
 }
 
 func (h commands) auth(c Client, args [][]byte) {
-	s, auth := c.Session(), h.host.Authenticator()
-	user := []byte(DefaultUser)
+	s, auth := c.Session(), h.host.Users()
+	user := []byte(acl.DefaultUser)
 	switch {
 	case len(args) > 3:
 		s.Out.Error(command.SyntaxError)
 		return
 	case len(args) == 3:
 		user = args[1]
-	case auth.Open():
+	case !auth.Default().NeedsPassword():
 		s.Out.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
 		return
 	}
-	if s.logIn(auth, user, args[len(args)-1]) {
+	if logIn(c, auth, user, args[len(args)-1], args[0]) {
 		s.Out.OK()
 	}
 }
@@ -105,12 +82,12 @@ func parseHello(s *Session, args [][]byte) (req helloRequest, problem string) {
 }
 
 func (h commands) hello(c Client, args [][]byte) {
-	s, auth := c.Session(), h.host.Authenticator()
+	s, auth := c.Session(), h.host.Users()
 	req, problem := parseHello(s, args)
 	switch {
 	case problem != "":
 		s.Out.Error(problem)
-	case req.credentials != nil && !s.logIn(auth, req.credentials[0], req.credentials[1]):
+	case req.credentials != nil && !logIn(c, auth, req.credentials[0], req.credentials[1], args[0]):
 	case !s.Admitted(auth):
 		s.Out.Error("NOAUTH HELLO must be called with the client already authenticated, otherwise the " +
 			"HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time")

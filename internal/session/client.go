@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/resp"
 )
@@ -90,6 +91,7 @@ func describe(b []byte, c Client, now time.Time) []byte {
 type filter struct {
 	tests  []func(Client) bool
 	skipMe bool
+	users  *acl.Users
 }
 
 // parse adds the filters in args, or returns the error to reply with.
@@ -133,10 +135,11 @@ func (f *filter) add(name string, arg []byte) (problem string) {
 	case "laddr":
 		test = func(c Client) bool { return c.Session().LocalAddr == value }
 	case "user":
-		if value != DefaultUser {
+		user := f.users.Get(value)
+		if user == nil {
 			return "ERR No such user '" + command.Quoted(arg) + "'"
 		}
-		test = func(c Client) bool { return c.Session().User == value }
+		test = func(c Client) bool { return c.Session().User == user }
 	case "type":
 		t, ok := ParseType(value)
 		if !ok {
@@ -164,6 +167,7 @@ func (f *filter) add(name string, arg []byte) (problem string) {
 // matching returns the clients that f selects, oldest first. If args are not
 // valid filters, it tells the caller so and reports false.
 func (h commands) matching(caller Client, f filter, args [][]byte) ([]Client, bool) {
+	f.users = h.host.Users()
 	if problem := f.parse(args); problem != "" {
 		caller.Session().Out.Error(problem)
 		return nil, false

@@ -6,12 +6,24 @@ import (
 	"net/netip"
 	"syscall"
 	"testing"
+
+	"github.com/picket-ha/picket/internal/acl"
+	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/internal/conf"
 )
 
 func TestStranger(t *testing.T) {
+	users := func(password string) *acl.Users {
+		table := command.NewTable(func(b command.Builtin) command.Builtin { return b })
+		users, err := Secure(table, &conf.Common{RequirePass: password})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return users
+	}
 	for _, c := range []struct {
 		protected bool
-		password  Password
+		password  string
 		remote    string
 		want      bool
 	}{
@@ -23,11 +35,11 @@ func TestStranger(t *testing.T) {
 		{true, "secret", "192.0.2.1", false},
 		{false, "", "192.0.2.1", false},
 	} {
-		if got := Stranger(c.protected, c.password, netip.MustParseAddr(c.remote)); got != c.want {
+		if got := Stranger(c.protected, users(c.password), netip.MustParseAddr(c.remote)); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}
-	if !Stranger(true, Password(""), netip.Addr{}) {
+	if !Stranger(true, users(""), netip.Addr{}) {
 		t.Error("an unknown address is trusted")
 	}
 }

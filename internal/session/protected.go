@@ -3,6 +3,7 @@ package session
 import (
 	"net/netip"
 
+	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
 )
 
@@ -18,7 +19,7 @@ const (
 
 // Stranger reports whether protected mode applies to a connection from remote:
 // the mode is on, no password is set, and remote is not a loopback address.
-func Stranger(protectedMode bool, auth Authenticator, remote netip.Addr) bool {
+func Stranger(protectedMode bool, auth *acl.Users, remote netip.Addr) bool {
 	return protectedMode && auth.Open() && !remote.Unmap().IsLoopback()
 }
 

@@ -10,6 +10,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/resp"
 )
@@ -24,8 +25,9 @@ type Session struct {
 	Out resp.Writer
 
 	Name, LibName, LibVersion string
-	User                      string
-	Authenticated             bool
+	User                      *acl.User
+	// Proved says that the user was authenticated by a password.
+	Authenticated, Proved bool
 
 	// LastActive and LastCommand, a full name, are kept by the host.
 	LastActive  time.Time
@@ -33,20 +35,21 @@ type Session struct {
 }
 
 // New returns the session of a connection that has just been accepted.
-func New(id int64, addr, localAddr string, auth Authenticator, now time.Time) Session {
+func New(id int64, addr, localAddr string, auth *acl.Users, now time.Time) Session {
 	s := Session{ID: id, Addr: addr, LocalAddr: localAddr, Created: now, LastActive: now}
 	s.Reset(auth)
 	return s
 }
 
 // Reset does the session's part of RESET.
-func (s *Session) Reset(auth Authenticator) {
-	s.Name, s.User, s.Authenticated, s.Out.RESP3 = "", DefaultUser, auth.Open(), false
+func (s *Session) Reset(auth *acl.Users) {
+	s.Name, s.Out.RESP3 = "", false
+	s.User, s.Authenticated, s.Proved = auth.Default(), auth.Open(), false
 }
 
 // Host is the server or sentinel that sessions belong to.
 type Host interface {
-	Authenticator() Authenticator
+	Users() *acl.Users
 	// Identity is asked at each HELLO.
 	Identity() Identity
 	Clients() iter.Seq[Client]
@@ -63,6 +66,8 @@ type Identity struct {
 type Client interface {
 	Session() *Session
 	Details() Details
+	// SubscribedWithin reports whether allowed accepts all its subscriptions.
+	SubscribedWithin(allowed func(name string, isPattern bool) bool) bool
 	// Kill closes the connection. One that is running the command gets its
 	// reply first.
 	Kill()
@@ -97,7 +102,7 @@ type Handler func(c Client, args [][]byte)
 
 type commands struct{ host Host }
 
-// Commands returns AUTH, HELLO, ECHO, QUIT and the CLIENT subcommands that
+// Commands returns AUTH, HELLO, ACL, ECHO, QUIT and the CLIENT subcommands that
 // every host has. A host adds its own in a container of the same name.
 func Commands(host Host) []command.Spec[Handler] {
 	const (
@@ -114,6 +119,7 @@ func Commands(host Host) []command.Spec[Handler] {
 		spec("hello", -1, entry, h.hello, "[<protocol> [AUTH <user> <password>] [SETNAME <name>]]", "Choose the protocol."),
 		spec("echo", 2, command.Anytime|command.Fast, echo, "<message>", "Return the message."),
 		spec("quit", -1, entry|command.Subscribed|command.Immediate, quit, "", "Close the connection."),
+		h.aclCommand(),
 		{Name: "client", Arity: -2, Summary: "Manage connections.", Subcommands: []command.Spec[Handler]{
 			spec("id", 2, plain, clientID, "", "Return this connection's id."),
 			spec("getname", 2, plain, getName, "", "Return this connection's name."),

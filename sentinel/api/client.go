@@ -35,11 +35,11 @@ const (
 
 // client is one connection.
 type client struct {
-	server   *Server
-	conn     net.Conn
-	ctx      context.Context // ends with the server
-	stranger bool            // may look, but not change
-	spare    bool            // is past maxclients, and may only become a peer
+	server  *Server
+	conn    net.Conn
+	ctx     context.Context // ends with the server
+	exposed bool            // is remote, in protected mode
+	spare   bool            // is past maxclients, and may only become a peer
 
 	// These belong to the connection's own goroutine.
 	in *resp.Reader
@@ -62,7 +62,7 @@ type client struct {
 func newClient(ctx context.Context, s *Server, conn net.Conn) *client {
 	c := &client{server: s, conn: conn, ctx: ctx, messages: make(chan struct{}, 1)}
 	c.in = resp.NewReader(source{c}, readBuffer)
-	c.in.MaxSize, c.in.Parser.MaxBulk, c.in.Parser.Guest = maxRequest, maxRequest, !s.auth.Open()
+	c.in.MaxSize, c.in.Parser.MaxBulk = maxRequest, maxRequest
 	return c
 }
 
@@ -85,7 +85,7 @@ func (c *client) serve() {
 		c.conn.Close()
 		return
 	}
-	c.server.backend.Peer(c.detach(), c.peerArgs, !c.stranger)
+	c.server.handOver(c)
 }
 
 // converse runs commands until the connection fails, or is to end.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/pubsub"
 	"github.com/picket-ha/picket/internal/session"
@@ -36,27 +37,28 @@ const (
 	admin  = command.Anytime | command.Admin
 )
 
+// privileged is the ACL categories that Redis gives even to lookups.
+const privileged = command.CatAdmin | command.CatDangerous
+
 func (s *Server) commands() *command.Table[handler] {
 	builtin := func(b command.Builtin) handler { return func(c *client, args [][]byte) { b(&c.reply, args) } }
 	return command.NewTable(builtin,
-		command.Adapt(session.Commands(host{s}), func(h session.Handler) handler {
-			return s.locked(func(c *client, args [][]byte) { h(c, args) })
-		}),
+		command.Adapt(session.Commands(host{s}), s.shared),
 		command.Adapt(s.hub.Commands(), func(h pubsub.Handler[*client]) handler { return s.locked(s.bounded(h)) }),
 		[]spec{
 			{Name: "ping", Arity: -1, Flags: public | command.Fast | command.Subscribed, ACL: command.CatConnection, Handler: ping, Summary: "Check the connection."},
-			{Name: "info", Arity: -1, Flags: public, Handler: s.info, Syntax: "[<section> ...]", Summary: "Describe this sentinel."},
-			{Name: "role", Arity: 1, Flags: public | command.Fast, Handler: s.role, Summary: "Say that this is a sentinel, and list its masters."},
+			{Name: "info", Arity: -1, ACL: command.CatDangerous, Flags: public, Handler: s.info, Syntax: "[<section> ...]", Summary: "Describe this sentinel."},
+			{Name: "role", Arity: 1, ACL: privileged, Flags: public | command.Fast, Handler: s.role, Summary: "Say that this is a sentinel, and list its masters."},
 			{Name: "publish", Arity: 3, Flags: admin | command.PubSub, Handler: publish, Summary: "Accept a stock sentinel's hello message."},
 			{Name: "shutdown", Arity: -1, Flags: admin, Handler: s.shutdown, Summary: "Stop this sentinel."},
-			{Name: "sentinel", Arity: -2, Summary: "Look up and manage groups.", Subcommands: slices.Concat(s.lookups(), s.changes(), s.tunings())},
+			{Name: "sentinel", Arity: -2, ACL: privileged, Summary: "Look up and manage groups.", Subcommands: slices.Concat(s.lookups(), s.changes(), s.tunings())},
 			{Name: "client", Arity: -2, Subcommands: []spec{
 				{Name: "tracking", Arity: -3, Flags: public, Handler: onOrOff, Syntax: "(ON|OFF) [<option> ...]", Summary: "Do nothing: a sentinel has no keys."},
 				{Name: "no-evict", Arity: 3, Flags: public, Handler: onOrOff, Syntax: "(ON|OFF)", Summary: "Do nothing: a sentinel evicts no client."},
 				{Name: "no-touch", Arity: 3, Flags: public, Handler: onOrOff, Syntax: "(ON|OFF)", Summary: "Do nothing: a sentinel has no keys."},
 				{Name: "capa", Arity: -3, Flags: public, Handler: replyOK, Syntax: "<capability> ...", Summary: "Do nothing: no reply depends on them."},
 			}},
-			{Name: "picket", Arity: -2, Summary: "Commands between sentinels.", Subcommands: []spec{
+			{Name: "picket", Arity: -2, ACL: privileged, Summary: "Commands between sentinels.", Subcommands: []spec{
 				{Name: "peer", Arity: -2, Flags: public, Handler: becomePeer, Syntax: "[<arg> ...]", Summary: "Turn this connection into a link between sentinels."},
 			}},
 		},
@@ -99,7 +101,7 @@ func (s *Server) execute(c *client, args [][]byte) {
 	spec, err := s.table.Resolve(args)
 	if err != nil {
 		c.reply.Error(err.Error())
-	} else if refusal := s.begin(c, spec); refusal != "" {
+	} else if refusal := s.begin(c, spec, args); refusal != "" {
 		c.reply.Error(refusal)
 	} else {
 		spec.Handler(c, args)
@@ -107,7 +109,7 @@ func (s *Server) execute(c *client, args [][]byte) {
 }
 
 // begin records a command, and returns the reply if c may not run it.
-func (s *Server) begin(c *client, spec *spec) (refusal string) {
+func (s *Server) begin(c *client, spec *spec, args [][]byte) (refusal string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stats.commands++
@@ -122,12 +124,12 @@ func (s *Server) begin(c *client, spec *spec) (refusal string) {
 		return session.MaxClientsError
 	case !logsIn && !c.session.Admitted(s.auth):
 		return session.NoAuthError
-	case c.stranger && spec.Flags&command.Admin != 0:
+	case c.isStranger() && spec.Flags&command.Admin != 0:
 		return strangerError
 	case c.subscribed && !c.reply.RESP3 && spec.Flags&command.Subscribed == 0:
 		return pubsub.NotAllowed(spec.FullName)
 	}
-	return ""
+	return session.Forbidden(s.auth, c, spec.ID, args, acl.TopLevel)
 }
 
 // hangUp makes the running command the connection's last.

@@ -60,7 +60,7 @@ func (s *Server) serverInfo(r *report) {
 	r.line("arch_bits:%d", strconv.IntSize)
 	r.line("process_id:%d", os.Getpid())
 	r.line("run_id:%s", s.runID)
-	r.line("tcp_port:%d", s.config.Port)
+	r.line("tcp_port:%d", s.config.MainPort())
 	r.line("server_time_usec:%d", time.Now().UnixMicro())
 	r.line("uptime_in_seconds:%d", uptime/time.Second)
 	r.line("uptime_in_days:%d", uptime/day)

@@ -20,10 +20,12 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/pubsub"
 	"github.com/picket-ha/picket/internal/session"
+	"github.com/picket-ha/picket/internal/tlsconf"
 	"github.com/picket-ha/picket/internal/version"
 	"github.com/picket-ha/picket/notify"
 	"github.com/picket-ha/picket/sentinel/config"
@@ -43,7 +45,6 @@ type Server struct {
 	backend  Backend
 	notifier *notify.Notifier
 	log      zerolog.Logger
-	auth     session.Password
 	table    *command.Table[handler]
 	runID    string
 	started  time.Time
@@ -55,6 +56,8 @@ type Server struct {
 	defaults group.Settings // for SENTINEL MONITOR
 
 	mu      sync.Mutex
+	auth    *acl.Users
+	peers   map[*peerConn]struct{}
 	clients map[*client]struct{}
 	spare   int     // of the clients, those in spare slots
 	running *client // whose command holds mu
@@ -66,28 +69,26 @@ type stats struct {
 	accepted, rejected, commands, droppedSubscribers int64
 }
 
-// New returns a server that has yet to [Server.Serve]. It asks notifier about
+// Open returns a server that has yet to [Server.Serve]. It asks notifier about
 // scripts; events come back through [Server.Publish].
-func New(cfg *config.Config, backend Backend, notifier *notify.Notifier, log zerolog.Logger) *Server {
+func Open(cfg *config.Config, backend Backend, notifier *notify.Notifier, log zerolog.Logger) (*Server, error) {
 	var id [20]byte
 	rand.Read(id[:])
 	s := &Server{
 		config: cfg, backend: backend, notifier: notifier, log: log,
-		auth: session.Password(cfg.RequirePass), runID: fmt.Sprintf("%x", id), started: time.Now(),
+		peers: map[*peerConn]struct{}{}, runID: fmt.Sprintf("%x", id), started: time.Now(),
 		maxPending: maxPending, defaults: group.DefaultSettings(1), clients: map[*client]struct{}{},
 	}
 	s.table = s.commands()
-	return s
+	var err error
+	s.auth, err = session.Secure(s.table, &cfg.Common)
+	return s, err
 }
 
 // Listen opens the listeners that cfg asks for.
 func Listen(cfg *config.Config) ([]net.Listener, error) {
-	tcp, err := session.Listen(cfg.Bind, cfg.Port)
-	listeners := make([]net.Listener, len(tcp))
-	for i, l := range tcp {
-		listeners[i] = l
-	}
-	return listeners, err
+	listeners, err := session.ListenAll(&cfg.Common)
+	return listeners.All(), err
 }
 
 // Serve accepts clients until ctx ends. It then closes the listeners and every
@@ -134,7 +135,11 @@ func (s *Server) accept(ctx context.Context, l net.Listener, serving *sync.WaitG
 
 // admit returns nil if there is no room.
 func (s *Server) admit(ctx context.Context, conn net.Conn) *client {
-	if tcp, ok := conn.(*net.TCPConn); ok {
+	socket := conn
+	if secure, ok := conn.(*tlsconf.Conn); ok {
+		socket = secure.NetConn()
+	}
+	if tcp, ok := socket.(*net.TCPConn); ok {
 		period := s.config.TCPKeepAlive
 		// A connection that cannot be tuned is closed already, as its first read will show.
 		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: period > 0, Idle: period, Interval: period / 3, Count: 3})
@@ -142,7 +147,7 @@ func (s *Server) admit(ctx context.Context, conn net.Conn) *client {
 	// An address that does not parse is not loopback.
 	remote, _ := netip.ParseAddrPort(conn.RemoteAddr().String())
 	c := newClient(ctx, s, conn)
-	c.stranger = session.Stranger(s.config.ProtectedMode, s.auth, remote.Addr())
+	c.exposed = s.config.ProtectedMode && conn.LocalAddr().Network() != "unix" && !remote.Addr().Unmap().IsLoopback()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -155,6 +160,7 @@ func (s *Server) admit(ctx context.Context, conn net.Conn) *client {
 	}
 	s.stats.accepted++
 	c.session = session.New(s.stats.accepted, conn.RemoteAddr().String(), conn.LocalAddr().String(), s.auth, time.Now())
+	c.in.Parser.Guest = !c.session.Admitted(s.auth)
 	s.clients[c] = struct{}{}
 	return c
 }
@@ -184,8 +190,6 @@ func (s *Server) Publish(channel, payload string) {
 
 // host is the server as the session's commands see it, with the lock held.
 type host struct{ *Server }
-
-func (h host) Authenticator() session.Authenticator { return h.auth }
 
 func (host) Identity() session.Identity {
 	return session.Identity{Version: version.Redis, Mode: "sentinel"}

@@ -76,8 +76,11 @@ func Load(args []string, stdin io.Reader) (*Config, error) {
 	if err := groups.finish(); err != nil {
 		return nil, err
 	}
-	if err := c.Check(); err != nil {
+	if err := c.Check(src); err != nil {
 		return nil, err
+	}
+	if c.Port == 0 && (c.TLS.Port == 0 || !c.TLS.Replication) {
+		return nil, src.Blame("port", errors.New("0 leaves other sentinels no way in: set tls-port and tls-replication yes"))
 	}
 	c.Globals.LogLevel = c.LogLevel
 	return c, nil
@@ -85,7 +88,6 @@ func Load(args []string, stdin io.Reader) (*Config, error) {
 
 func (c *Config) table() conf.Table {
 	t := conf.Table{
-		{Name: "port", Value: conf.Int(&c.Port, 1, math.MaxUint16)},
 		{Name: "sentinel deny-scripts-reconfig", Value: conf.Bool(&c.DenyScriptsReconfig)},
 		{Name: "sentinel myid", Value: conf.Checked(&c.MyID, parseID)},
 		{Name: "sentinel current-epoch", Each: c.currentEpoch},

@@ -129,10 +129,7 @@ func TestBadLines(t *testing.T) {
 		"sentinel myid short":                   "40 characters",
 		"sentinel peer h":                       "want HOST PORT",
 		"sentinel announce-ip a,b":              "invalid host",
-		"port 0":                                "between 1 and 65535",
-		"tls-replication yes":                   "TLS is not supported",
-		"user admin on >hunter2 +@all":          "ACL users are not supported",
-		"rename-command SHUTDOWN hunter2":       "cannot be renamed",
+		"port 0":                                "nothing to listen on",
 	} {
 		_, err := load("sentinel monitor m h 1 1\n" + line)
 		if got := fmt.Sprint(err); !strings.HasPrefix(got, "standard input:2: ") || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {

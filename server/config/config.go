@@ -164,16 +164,13 @@ func Load(args []string, stdin io.Reader) (Config, conf.Unused, error) {
 		return Config{}, nil, err
 	}
 	if err := c.checkSaveRules(); err != nil {
-		return Config{}, nil, blame(src, "save", err)
-	}
-	if c.Port == 0 {
-		return Config{}, nil, blame(src, "port", errors.New("0 leaves the server nothing to listen on"))
+		return Config{}, nil, src.Blame("save", err)
 	}
 	if _, err := os.Stat(c.Path(c.dumpFile)); err == nil && c.dumpFile != "" {
 		return Config{}, nil, fmt.Errorf("%s exists, but %s and would start empty: move the file away, or load it "+
 			"into Redis or Valkey and start picket as their replica", c.Path(c.dumpFile), noPersistence)
 	}
-	return c, unused, c.Check()
+	return c, unused, c.Check(src)
 }
 
 // checkSaveRules comes after all lines, so that a later `save ""` can cancel
@@ -183,16 +180,6 @@ func (c *Config) checkSaveRules() error {
 		return errors.New(noPersistence + `: use save ""`)
 	}
 	return nil
-}
-
-// blame reports err at the last line that gives a directive.
-func blame(src *conf.Source, name string, err error) error {
-	for _, line := range slices.Backward(slices.Concat(src.File, src.Flags)) {
-		if line.Name == name {
-			return line.Fail(err)
-		}
-	}
-	return fmt.Errorf("%s: %w", name, err)
 }
 
 // Set changes one setting at run time. After an error c is to be discarded.

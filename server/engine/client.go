@@ -69,6 +69,9 @@ func (e *Engine) open(conn Conn) *Client {
 	remote, local := conn.Addrs()
 	c := &Client{e: e, conn: conn, remote: remote.Addr()}
 	c.session = session.New(e.lastID, remote.String(), local.String(), e.auth, time.Now())
+	if unix, ok := conn.(interface{ Path() string }); ok {
+		c.session.Addr, c.session.LocalAddr = unix.Path()+":0", unix.Path()+":0"
+	}
 	c.out = &c.session.Out
 	e.clients[c] = struct{}{}
 	return c

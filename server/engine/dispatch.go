@@ -3,6 +3,7 @@ package engine
 import (
 	"strings"
 
+	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/pubsub"
@@ -121,7 +122,7 @@ func (e *Engine) dispatch(c *Client, r *request, flags command.Flags) bool {
 		return false
 	}
 	c.session.LastCommand = r.spec.FullName
-	if problem := e.refusal(c, r.spec, flags); problem != "" {
+	if problem := e.refusal(c, r, flags, acl.TopLevel); problem != "" {
 		e.reject(c, r, problem)
 		return false
 	}
@@ -164,7 +165,8 @@ func (e *Engine) reject(c *Client, r *request, problem string) {
 }
 
 // refusal returns the error for a command that may not run, or "".
-func (e *Engine) refusal(c *Client, s *spec, flags command.Flags) string {
+func (e *Engine) refusal(c *Client, r *request, flags command.Flags, context acl.Context) string {
+	s := r.spec
 	switch {
 	case c.isMaster:
 		if flags&command.Admin != 0 && s.Name != "replconf" {
@@ -173,6 +175,12 @@ func (e *Engine) refusal(c *Client, s *spec, flags command.Flags) string {
 		return ""
 	case flags&command.NoAuth == 0 && !c.session.Admitted(e.auth):
 		return session.NoAuthError
+	case !c.session.User.Unrestricted():
+		if problem := e.forbidden(c, s, r.args, context); problem != "" {
+			return problem
+		}
+	}
+	switch {
 	case c.multi.open && flags&command.NoMulti != 0:
 		return "ERR Command not allowed inside a transaction"
 	case c.subscribed && !c.out.RESP3 && flags&command.Subscribed == 0:

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/logging"
@@ -52,7 +53,7 @@ type Transport interface {
 	// may post.
 	Post(f func())
 	// Adopt takes over the connection to a master, and passes it to open.
-	Adopt(conn *net.TCPConn, open func(Conn) *Client) error
+	Adopt(conn net.Conn, open func(Conn) *Client) error
 	// Uptime reads a monotonic clock that is positive and runs through suspend.
 	Uptime() time.Duration
 }
@@ -62,7 +63,7 @@ type Engine struct {
 	cfg       config.Config
 	log       *logging.Log
 	transport Transport
-	auth      session.Authenticator
+	auth      *acl.Users
 	runID     group.RunID
 	started   time.Time
 	stats     stats
@@ -120,7 +121,7 @@ type Engine struct {
 // New returns an engine in the role that its node file or else cfg gives it.
 // It must be closed.
 func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, error) {
-	file, stored, err := nodefile.Open(cfg.Dir, cfg.Port, func(err error) {
+	file, stored, err := nodefile.Open(cfg.Dir, cfg.MainPort(), func(err error) {
 		log.Error().Err(err).Msg("cannot save the node file")
 	})
 	if err != nil {
@@ -140,6 +141,10 @@ func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, err
 	}, stored.Order, transport.Uptime())
 	e.bindData()
 	e.buildTable()
+	if e.auth, err = session.Secure(e.table, &cfg.Common); err != nil {
+		file.Close()
+		return nil, err
+	}
 	e.configure(cfg)
 	e.newBatch()
 	if change := e.node.Start(); change.Role != insync.Keep {
@@ -165,7 +170,7 @@ func (e *Engine) Close() {
 }
 
 func (e *Engine) configure(cfg config.Config) {
-	e.cfg, e.auth = cfg, session.Password(cfg.RequirePass)
+	e.cfg = cfg
 	e.log.SetLevel(cfg.LogLevel)
 	e.node.SetTimeout(cfg.SyncTimeout)
 }
@@ -186,9 +191,6 @@ func (e *Engine) uptime() insync.Time {
 }
 
 func (e *Engine) isMaster() bool { return e.upstream == nil }
-
-// Authenticator implements [session.Host].
-func (e *Engine) Authenticator() session.Authenticator { return e.auth }
 
 // Identity implements [session.Host].
 func (e *Engine) Identity() session.Identity {

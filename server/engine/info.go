@@ -101,7 +101,7 @@ func (e *Engine) infoServer(t *infoText) {
 	t.count("arch_bits", strconv.IntSize)
 	t.count("process_id", os.Getpid())
 	t.text("run_id", string(e.runID))
-	t.count("tcp_port", e.cfg.Port)
+	t.count("tcp_port", e.cfg.MainPort())
 	t.number("server_time_usec", e.now.UnixMicro())
 	t.seconds("uptime_in_seconds", uptime)
 	t.number("uptime_in_days", int64(uptime/day))
@@ -179,6 +179,7 @@ func (e *Engine) infoStats(t *infoText) {
 	t.number("total_error_replies", s.errors)
 	t.number("client_query_buffer_limit_disconnections", s.queryOverflows)
 	t.number("client_output_buffer_limit_disconnections", s.outputOverflows)
+	e.infoDenials(t)
 }
 
 var replicaStateNames = [...]string{awaitingSnapshot: "wait_bgsave", receivingSnapshot: "send_bulk", loading: "send_bulk", online: "online"}

@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 
+	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/keyspace"
@@ -99,8 +100,9 @@ func (e *Engine) runTransaction(c *Client) {
 		r.spec, r.raw = queued.spec, queued.raw
 		r.args, _, _ = parser.Parse(r.args[:0], r.raw) // these bytes have been parsed before
 		r.hashKey()
-		// An earlier command of the transaction may have changed the node's role.
-		if problem := e.refusal(c, r.spec, r.spec.Flags); problem != "" {
+		// An earlier command of the transaction may have changed the node's role,
+		// and the user's rights may have changed since the command was queued.
+		if problem := e.refusal(c, r, r.spec.Flags, acl.AtExec); problem != "" {
 			e.reject(c, r, problem)
 		} else {
 			e.call(c, r)

@@ -44,12 +44,17 @@ func configSet(c *Client, args [][]byte) {
 			return
 		}
 	}
+	if err := c.e.secure(&next, seen); err != nil {
+		c.out.Errorf("ERR CONFIG SET failed - Unable to update TLS configuration: %v", err)
+		return
+	}
 	c.e.configure(next)
 	c.out.OK()
 }
 
 func configResetStat(c *Client, _ [][]byte) {
 	c.e.resetStats()
+	c.e.auth.Log.ResetCounts()
 	c.out.OK()
 }
 
@@ -59,6 +64,7 @@ func configRewrite(c *Client, _ [][]byte) {
 		c.out.Error("ERR The server is running without a config file")
 		return
 	}
+	e.cfg.ACL.Users = e.auth.Lines()
 	if err := e.cfg.Rewrite(); err != nil {
 		e.log.Warn().Err(err).Msg("CONFIG REWRITE failed")
 		c.out.Errorf("ERR Rewriting config file: %v", err)

@@ -142,7 +142,7 @@ func (e *Engine) syncRequest() replication.Request {
 	cfg, u := &e.cfg, e.upstream
 	req := replication.Request{
 		Master: u.addr, User: cfg.MasterUser, Password: cfg.MasterAuth, Timeout: cfg.ReplTimeout,
-		Self: group.Addr{Host: cfg.AnnounceIP, Port: cfg.Port},
+		Self: group.Addr{Host: cfg.AnnounceIP, Port: cfg.ServicePort()}, TLS: cfg.TLS.Outgoing(),
 	}
 	if cfg.AnnouncePort != 0 {
 		req.Self.Port = cfg.AnnouncePort
@@ -235,6 +235,10 @@ func (e *Engine) applyFromMaster(c *Client, r *request) {
 			e.node.Beat(sent, e.uptime())
 			return
 		}
+	}
+	if r.spec == nil && len(r.args) > 0 {
+		r.spec, r.err = e.table.ResolveOriginal(r.args)
+		r.hashKey()
 	}
 	if len(r.args) > 0 {
 		from := len(c.out.Buf)

@@ -87,7 +87,7 @@ func prepare(fd int) error {
 
 // Listen takes over a listener. Each connection is passed to accept, which
 // returns its handler or closes it.
-func (l *Loop) Listen(listener *net.TCPListener, accept func(*Conn) Handler) error {
+func (l *Loop) Listen(listener Socket, accept func(*Conn) Handler) error {
 	c, err := l.takeOver(listener)
 	if err == nil {
 		c.accept = accept
@@ -106,12 +106,13 @@ func (l *Loop) Adopt(conn *net.TCPConn, accept func(*Conn) Handler) error {
 	return err
 }
 
-type socket interface {
+// Socket is a listener or connection of package net, over TCP or Unix.
+type Socket interface {
 	syscall.Conn
 	io.Closer
 }
 
-func (l *Loop) takeOver(s socket) (*Conn, error) {
+func (l *Loop) takeOver(s Socket) (*Conn, error) {
 	defer s.Close()
 	raw, err := s.SyscallConn()
 	if err != nil {
@@ -210,7 +211,7 @@ func (l *Loop) acceptFrom(listener *Conn) {
 			}
 			return
 		}
-		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1) // fails only on a dead socket
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1) // fails only on a dead or Unix socket
 		if c, err := l.register(fd); err == nil {
 			c.handler = listener.accept(c)
 		}

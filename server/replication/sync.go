@@ -30,6 +30,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/internal/tlsconf"
 	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/keyspace"
 	"github.com/picket-ha/picket/server/rdb"
@@ -49,6 +50,7 @@ var ErrTransfer = errors.New("full sync failed")
 type Request struct {
 	Master         group.Addr
 	User, Password string
+	TLS            *tlsconf.Store // nil for a plain connection
 	// Self is what the master should list. Its host may be empty.
 	Self group.Addr
 	// Link, if set, must be accepted by the master.
@@ -66,7 +68,7 @@ type Request struct {
 
 // Result is a connection that is in sync.
 type Result struct {
-	Conn *net.TCPConn
+	Conn net.Conn
 	// Rest is the start of the stream, which has been read from Conn.
 	Rest []byte
 	ID   string
@@ -85,6 +87,7 @@ func Sync(ctx context.Context, req Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	conn = req.TLS.Client(conn)
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	h := &handshake{Request: req, conn: patientConn{conn, handshakeTimeout}}
 	h.replies = resp.NewReader(&h.conn, replyBuffer)
@@ -96,7 +99,7 @@ func Sync(ctx context.Context, req Request) (*Result, error) {
 		conn.Close()
 		return nil, err
 	}
-	result.Conn = conn.(*net.TCPConn)
+	result.Conn = conn
 	return result, nil
 }
 
@@ -185,7 +188,8 @@ func (h *handshake) exchange(requests ...[]string) (reply string, err error) {
 	for _, args := range requests {
 		out = resp.AppendCommand(out, args...)
 	}
-	if err := h.conn.SetWriteDeadline(time.Now().Add(handshakeTimeout)); err != nil {
+	// Under TLS the first write also reads.
+	if err := h.conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return "", err
 	}
 	if _, err := h.conn.Write(out); err != nil {
