@@ -61,6 +61,10 @@ func startGroup(ctx context.Context, r *runner, number int) (_ *group, err error
 		Sentinels:       lab.Nodes(hosts, r.system.Sentinel, r.system.SentinelConfig...),
 		DownAfter:       r.opt.DownAfter,
 		FailoverTimeout: 5 * time.Second,
+		// Such a group has no in-sync set to wait for.
+		Async: slices.ContainsFunc(r.system.SentinelConfig, func(line string) bool {
+			return strings.EqualFold(strings.Join(strings.Fields(line), " "), lab.SentinelLine("durability", "async"))
+		}),
 	}
 	sides := slices.Repeat([]workload.Dialer{lab.Loopback{}.Dial}, hosts)
 	if r.opt.NoNamespaces == nil {
