@@ -71,6 +71,10 @@ const (
 	DeniedCleared Type = "-denied"
 	// WritesMayBeLost says that a sync group got a master from outside its set.
 	WritesMayBeLost Type = "+writes-may-be-lost"
+	// StockInCharge and PicketInCharge say who would fail a group over, when
+	// stock sentinels come or go.
+	StockInCharge  Type = "+stock-in-charge"
+	PicketInCharge Type = "-stock-in-charge"
 )
 
 // level is the level at which Sentinel logs the event. Warnings are those that

@@ -152,7 +152,7 @@ func (a *actor) start(w *watch, rec *group.Record, node *monitor.Node, step grou
 			return err
 		}
 		latest := w.s.raft.Record(rec.Name)
-		if latest == nil || latest.Epoch != rec.Epoch || latest.Master.Addr != rec.Master.Addr || latest.Failover.Phase != rec.Failover.Phase {
+		if latest == nil || latest.Deferred() && !latest.Ended || latest.Epoch != rec.Epoch || latest.Master.Addr != rec.Master.Addr || latest.Failover.Phase != rec.Failover.Phase {
 			return errOutdated
 		}
 		return nil

@@ -234,6 +234,9 @@ func (c *catalog) draft(name string, e *entry) *group.Record {
 	rec := group.NewRecord(name, e.Seed, e.Settings)
 	if g := c.file[name]; g != nil && !e.Added {
 		rec.Epoch, rec.Term, rec.Announced.Epoch = g.ConfigEpoch, g.ConfigEpoch, g.ConfigEpoch
+		for _, known := range g.KnownSentinels {
+			rec.Stock = append(rec.Stock, group.StockSentinel{Addr: known.Addr, ID: known.ID})
+		}
 		for _, addr := range g.KnownReplicas {
 			if _, known := rec.Node(addr); !known {
 				rec.Replicas = append(rec.Replicas, group.Node{Addr: addr})

@@ -144,14 +144,23 @@ func (s *supervisor) prune(ctx context.Context, name string, chosen func(group.A
 
 // ForgetSentinel implements api.Backend.
 func (s *supervisor) ForgetSentinel(ctx context.Context, id group.SentinelID) error {
+	if found, err := s.forgetStock(ctx, id); found {
+		return err
+	}
 	return apiError(s.raft.Forget(ctx, id))
 }
 
 // Failover implements api.Backend.
 func (s *supervisor) Failover(ctx context.Context, name string, request group.Request) error {
+	if err := s.inCharge(name); err != nil {
+		return err
+	}
 	nodes := s.nodesOf(name)
 	look(ctx, nodes)
 	return s.amend(ctx, name, func(r *group.Record) (*group.Record, error) {
+		if err := notInCharge(r); err != nil {
+			return nil, err
+		}
 		view := failover.View{Cluster: s.cluster.Load().Cluster, Nodes: observe(nodes)}
 		return failover.Ask(r, view, request, time.Now())
 	})
@@ -172,6 +181,9 @@ func look(ctx context.Context, nodes map[group.Addr]*monitor.Node) {
 
 // Pause implements api.Backend.
 func (s *supervisor) Pause(ctx context.Context, name string, d time.Duration) error {
+	if err := s.inCharge(name); err != nil && d > 0 {
+		return err
+	}
 	err := s.amend(ctx, name, func(r *group.Record) (*group.Record, error) {
 		next := r.Clone()
 		if next.PausedUntil = (time.Time{}); d > 0 {

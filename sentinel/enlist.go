@@ -93,7 +93,7 @@ func withoutWatchers(rec *group.Record, gone func(group.Watcher) bool) *group.Re
 // redraft keeps what a dissolved cluster knew of a group's shape, as a way in.
 func redraft(rec *group.Record) *group.Record {
 	draft := group.NewRecord(rec.Name, rec.Announced.Addr, rec.Settings)
-	draft.History = rec.History
+	draft.History, draft.Stock = rec.History, slices.Clone(rec.Stock)
 	for _, n := range rec.Nodes() {
 		if n.Addr != draft.Master.Addr {
 			draft.Replicas = append(draft.Replicas, n)

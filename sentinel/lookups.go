@@ -8,6 +8,7 @@ import (
 	"github.com/picket-ha/picket/election"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/sentinel/api"
+	"github.com/picket-ha/picket/sentinel/stock"
 )
 
 // unlistAfter, times failover-timeout, is how long a dead replica stays in the
@@ -62,13 +63,15 @@ func (s *supervisor) groupView(name string, members []election.Member, now time.
 	if w := s.watch(name); w != nil {
 		state = w.shown.Load()
 	}
-	rec := s.recordFor(name, e, state.draft)
+	rec := stock.Follow(s.recordFor(name, e, state.draft), state.company.followed)
 	v := api.View{Seen: observe(state.nodes), ODownSince: state.odownSince, Local: e.Local, Wait: state.wait, Since: state.started}
 	if seen := v.Seen[rec.Master.Addr]; state.sdown == rec.Master && seen.Health == group.Up && seen.Info.Run != rec.Master.Run {
 		seen.Health, seen.DownSince = group.Down, seen.RoleSince
 		v.Seen[rec.Master.Addr] = seen
 	}
-	if s.cluster.Load().Leader == "" {
+	if rec.Deferred() {
+		v.Wait = "stock sentinels are in charge"
+	} else if s.cluster.Load().Leader == "" {
 		v.Wait = "the sentinels have no leader"
 	}
 	v.Record = listed(rec, v.Seen, now)
@@ -79,6 +82,7 @@ func (s *supervisor) groupView(name string, members []election.Member, now time.
 			v.Peers = append(v.Peers, api.Peer{ID: m.ID, Addr: m.Addr, Voter: m.Voter, Seen: seen, MasterDown: f.accuses(rec)})
 		}
 	}
+	v.Peers = withStock(v.Peers, members, state.company.sentinels)
 	return v, true
 }
 

@@ -12,6 +12,7 @@ import (
 // record, so every sentinel tells the same story. Unless the change is live,
 // steps may have been skipped, and only the outcome is told.
 func (h *herald) recorded(old, rec *group.Record, live bool, cluster *clusterView, now time.Time) {
+	h.tellCharge(old, rec)
 	if live {
 		h.tellFailover(old, rec, cluster, now)
 		h.tellSet(old, rec)

@@ -33,6 +33,8 @@ type supervisor struct {
 	address  *address
 	yielding yielding
 
+	migration migration
+
 	// cluster is the membership and leadership that the watches go by.
 	cluster atomic.Pointer[clusterView]
 
@@ -68,6 +70,9 @@ func newSupervisor(cfg *config.Config, log *logging.Log, shutdown func()) (*supe
 	}
 	s.catalog, err = openCatalog(election.StateDir(cfg.Dir, firstBind(cfg), cfg.Port), cfg)
 	close(loaded)
+	if err == nil {
+		err = s.openMigration(s.catalog.dir)
+	}
 	if err != nil {
 		return nil, errors.Join(err, s.raft.Close())
 	}
@@ -219,5 +224,6 @@ func (s *supervisor) close() error {
 	s.mu.Unlock()
 	s.tasks.Wait()
 	s.monitor.Close()
+	s.migration.prober.Close()
 	return err
 }

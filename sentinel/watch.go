@@ -15,6 +15,7 @@ import (
 	"github.com/picket-ha/picket/notify"
 	"github.com/picket-ha/picket/sentinel/config"
 	"github.com/picket-ha/picket/sentinel/failover"
+	"github.com/picket-ha/picket/sentinel/stock"
 )
 
 const (
@@ -50,6 +51,7 @@ type watch struct {
 	actor    actor
 	herald   herald
 	doubts   doubts
+	company  company
 
 	reason       failover.Reason
 	reasonSince  time.Time
@@ -71,11 +73,13 @@ type shown struct {
 	sdown      group.Node // the master, if it is SDOWN
 	odownSince time.Time
 	wait       string
+	company    companyShown
 }
 
 func newWatch(s *supervisor, name string) *watch {
 	w := &watch{s: s, name: name, log: s.log.With().Str("group", name).Logger(), woken: make(chan struct{}, 1), since: time.Now()}
-	w.shown.Store(&shown{started: w.since})
+	w.resumeCompany()
+	w.shown.Store(&shown{started: w.since, company: w.company.shown})
 	return w
 }
 
@@ -131,7 +135,10 @@ func (w *watch) run() {
 }
 
 // current returns the record that the watch goes by.
-func (w *watch) current() *group.Record {
+func (w *watch) current() *group.Record { return stock.Follow(w.agreed(), w.company.followed) }
+
+// agreed returns the committed record, or else the draft.
+func (w *watch) agreed() *group.Record {
 	if w.record != nil && (!w.record.Ended || w.entry == nil) {
 		return w.record
 	}
@@ -158,6 +165,7 @@ func (w *watch) round(now time.Time) {
 	rec := w.current()
 	w.attend(rec, mail.hello, now)
 	if rec == nil {
+		w.partCompany()
 		w.s.reports.publish(w.name, finding{})
 		return
 	}
@@ -264,11 +272,11 @@ func (w *watch) watchNode(addr group.Addr, settings group.Settings, local config
 	return w.s.monitor.Watch(monitor.Config{
 		Addr: addr, Settings: settings, Renames: local.Renamed, Log: w.log,
 		OnChange: w.wake,
-		OnHello:  func(payload string) { w.s.raft.HeardHello(w.name, payload) },
+		OnHello:  w.heard,
 		Hellos: func(localIP string) []string {
 			w.s.address.saw(localIP)
 			if hello := w.s.raft.Hello(w.name); hello != "" {
-				return []string{hello}
+				return []string{hello, w.stockHello()}
 			}
 			return nil
 		},
@@ -299,6 +307,9 @@ func (w *watch) view(rec *group.Record, cluster *clusterView) failover.View {
 func (w *watch) decide(rec *group.Record, view failover.View, cluster *clusterView, now time.Time) {
 	if cluster.Leader != "" {
 		w.actor.propose(w, enlisted(w.record, w.draft, cluster.self, w.entry), now)
+	}
+	if w.defers(view, cluster, now) {
+		return
 	}
 	if rec != w.record {
 		if explored := failover.Explore(rec, view); explored != nil {
@@ -338,7 +349,7 @@ func (w *watch) explain(reason failover.Reason, now time.Time) {
 }
 
 func (w *watch) show(rec *group.Record, view failover.View) {
-	next := shown{draft: w.draft, nodes: w.nodes, started: w.shown.Load().started, odownSince: w.herald.odownSince}
+	next := shown{draft: w.draft, nodes: w.nodes, started: w.shown.Load().started, odownSince: w.herald.odownSince, company: w.company.shown}
 	if failover.SDown(rec, view) {
 		next.sdown = rec.Master
 	}

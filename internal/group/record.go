@@ -70,7 +70,22 @@ type Record struct {
 	// PausedUntil is the end of a maintenance pause, during which the sentinels
 	// change no node's role unless they are asked to.
 	PausedUntil time.Time `json:"pausedUntil,omitzero"`
+	// Stock lists the stock sentinels that are in charge of the group. While
+	// there are any, picket follows them and sends the nodes nothing.
+	Stock []StockSentinel `json:"stock,omitempty"`
 }
+
+// StockSentinel is a Redis or Valkey sentinel.
+type StockSentinel struct {
+	Addr Addr   `json:"addr"`
+	ID   string `json:"id,omitempty"`
+	// Met says that it has been heard on the group's nodes, and is more than a
+	// line in a config file.
+	Met bool `json:"met,omitempty"`
+}
+
+// Deferred reports whether stock sentinels are in charge.
+func (r *Record) Deferred() bool { return len(r.Stock) > 0 }
 
 // Announcement is the answer to a client that asks for the master.
 type Announcement struct {
@@ -127,6 +142,7 @@ func (r *Record) Clone() *Record {
 	c.Replicas = slices.Clone(r.Replicas)
 	c.History = slices.Clone(r.History)
 	c.Abandoned = slices.Clone(r.Abandoned)
+	c.Stock = slices.Clone(r.Stock)
 	c.Set.Replicas = slices.Clone(r.Set.Replicas)
 	if r.Request != nil {
 		c.Request = new(*r.Request)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/sentinel/config"
+	"github.com/picket-ha/picket/sentinel/stock"
 )
 
 // Backend is the sentinel behind the commands. Any number of connections call
@@ -44,6 +45,10 @@ type Backend interface {
 	ForgetSentinel(ctx context.Context, id group.SentinelID) error
 	// SetGlobals replaces [Self.Globals]. Calls do not overlap.
 	SetGlobals(ctx context.Context, globals config.Globals) error
+
+	// Vote answers a stock sentinel that stands for election, with the vote that
+	// holds in the group, or with none. It may wait for the disk.
+	Vote(name string, asked stock.Vote) stock.Vote
 
 	// Peer takes over a connection that sent "PICKET PEER args...". It writes
 	// the reply and, at any later time, closes conn. The caller has given the
@@ -114,4 +119,7 @@ type Peer struct {
 	Seen group.Observation
 	// MasterDown says that it reports the group's master SDOWN.
 	MasterDown bool
+	// Stock marks a Redis or Valkey sentinel, and Electable one that has the
+	// votes for a failover.
+	Stock, Electable bool
 }

@@ -161,6 +161,7 @@ func (e *entries) master(v View, self Self) {
 	e.text("picket-wait", v.Wait)
 	e.number("picket-pause-left", max(r.PausedUntil.Sub(e.now).Milliseconds(), 0))
 	e.number("picket-failover-on-crash", bit(r.Settings.FailoverOnCrash))
+	e.text("picket-in-charge", kindName(r.Deferred()))
 	e.text("picket-raft-leader", self.Leader.String())
 	e.text("picket-problem", v.Seen[master.Addr].Problem)
 	e.end()
@@ -204,6 +205,7 @@ func (e *entries) sentinel(v View, p Peer) {
 	e.number("voted-leader-epoch", 0)
 
 	e.number("picket-voter", bit(p.Voter))
+	e.text("picket-kind", kindName(p.Stock))
 	e.text("picket-problem", p.Seen.Problem)
 	e.end()
 }

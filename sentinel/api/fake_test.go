@@ -18,6 +18,7 @@ import (
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/notify"
 	"github.com/picket-ha/picket/sentinel/config"
+	"github.com/picket-ha/picket/sentinel/stock"
 )
 
 // patience bounds a wait that only a failing test sits out.
@@ -129,6 +130,8 @@ func (f *fake) ForgetReplica(_ context.Context, name string, a group.Addr) error
 func (f *fake) ForgetSentinel(_ context.Context, id group.SentinelID) error {
 	return f.record("forget", id)
 }
+
+func (f *fake) Vote(string, stock.Vote) stock.Vote { return stock.Vote{} }
 
 func (f *fake) SetGlobals(_ context.Context, g config.Globals) error {
 	f.mu.Lock()

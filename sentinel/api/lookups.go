@@ -6,9 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/group"
-	"github.com/picket-ha/picket/internal/resp"
 )
 
 func (s *Server) lookups() []spec {
@@ -114,7 +112,7 @@ func (s *Server) checkQuorum(c *client, v View, _ [][]byte) {
 	if usable < v.Record.Settings.Quorum {
 		problems = append(problems, "Not enough available Sentinels to reach the specified quorum for this master")
 	}
-	if self.Leader.IsZero() || voters <= self.Voters/2 {
+	if !canAuthorize(v, self, voters) {
 		problems = append(problems, "Not enough available Sentinels to reach the majority and authorize a failover")
 	}
 	for _, n := range v.Record.Nodes() {
@@ -130,22 +128,6 @@ func (s *Server) checkQuorum(c *client, v View, _ [][]byte) {
 }
 
 func (s *Server) myID(c *client, _ [][]byte) { c.reply.BulkString(string(s.backend.Self().ID)) }
-
-// isMasterDown gives no vote: a leader elected by Sentinel's protocol would act
-// on the group behind the back of the Raft leader.
-func (s *Server) isMasterDown(c *client, args [][]byte) {
-	port, isPort := resp.ParseInt(args[3])
-	if _, isEpoch := resp.ParseInt(args[4]); !isPort || !isEpoch {
-		c.reply.Error(command.NotAnInteger)
-		return
-	}
-	addr := group.Addr{Host: string(args[2]), Port: int(port)}
-	down := slices.ContainsFunc(s.backend.Groups(), func(v View) bool { return v.Record.Announced.Addr == addr && v.sdown() })
-	c.reply.Array(3)
-	c.reply.Int(bit(down))
-	c.reply.BulkString("*")
-	c.reply.Int(0)
-}
 
 func (s *Server) role(c *client, _ [][]byte) {
 	views := s.groups()
