@@ -10,7 +10,6 @@ import (
 
 	"github.com/picket-ha/picket/election"
 	"github.com/picket-ha/picket/internal/group"
-	"github.com/picket-ha/picket/monitor"
 	"github.com/picket-ha/picket/notify"
 	"github.com/picket-ha/picket/sentinel/failover"
 	"github.com/picket-ha/picket/sentinel/stock"
@@ -49,7 +48,7 @@ type companyShown struct {
 func (s *supervisor) openMigration(dir string) (err error) {
 	s.migration.ledger, err = stock.OpenLedger(dir)
 	s.migration.prober = stock.NewProber(stock.ProbeConfig{
-		Dial: monitor.DialTCP, Credentials: s.peerCredentials,
+		Dial: s.dialPeer, Credentials: s.peerCredentials,
 		Found: func(name string, addr group.Addr, f stock.Finding) {
 			if w := s.watch(name); w != nil {
 				take := func(w *watch) { w.company.roster.Probed(addr, f, time.Now()) }

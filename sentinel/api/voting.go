@@ -42,7 +42,7 @@ func (s *Server) isMasterDown(c *client, args [][]byte) {
 // caller must be on the host of a stock sentinel, or anyone could use votes up.
 func (c *client) mayStand(v View) bool {
 	host, _, _ := net.SplitHostPort(c.conn.RemoteAddr().String())
-	return !c.stranger || slices.ContainsFunc(v.Peers, func(p Peer) bool { return p.Stock && p.Addr.Host == host })
+	return c.trusted() || slices.ContainsFunc(v.Peers, func(p Peer) bool { return p.Stock && p.Addr.Host == host })
 }
 
 // canAuthorize reports whether those in charge have the votes for a failover.
@@ -60,4 +60,10 @@ func kindName(isStock bool) string {
 		return "stock"
 	}
 	return "picket"
+}
+
+func (c *client) trusted() bool {
+	c.server.mu.Lock()
+	defer c.server.mu.Unlock()
+	return !c.isStranger()
 }
