@@ -29,7 +29,8 @@ type Recovery struct {
 //
 // The cluster keeps its id and gets a new generation, which shuts the former
 // members out of the log; one that returns drops its own and joins afresh.
-// Every record gets a version above any that the old cluster can have reached.
+// Every record gets a version above any that the old cluster can have reached,
+// and is marked as recovered.
 func Recover(stateDir string) (rec Recovery, err error) {
 	if _, err := os.Stat(filepath.Join(stateDir, identityFile)); err != nil {
 		return rec, fmt.Errorf("no sentinel has its state in %s: %w", stateDir, err)
@@ -57,7 +58,7 @@ func Recover(stateDir string) (rec Recovery, err error) {
 	im.Applied = mark{Index: max(im.Applied.Index+recoveryGap, uint64(time.Now().UnixMicro())), Term: 1}
 	clear(im.Roster)
 	for _, r := range im.Records {
-		r.Version = im.Applied.Index
+		r.Version, r.Recovered = im.Applied.Index, true
 	}
 	self.Log, self.Cluster.Generation = newLogName(), im.Applied.Index
 	fresh, err := home.create(self, zerolog.Nop(), func(s *store) error { return s.seed(im, self.ID) })

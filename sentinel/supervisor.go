@@ -20,6 +20,9 @@ import (
 // reviewPeriod paces what concerns all groups at once, and is in no hurry.
 const reviewPeriod = 2 * time.Second
 
+// rankDelay lets many groups that enrol together be ranked once.
+const rankDelay = 10 * time.Millisecond
+
 // supervisor is what a sentinel's watches share.
 type supervisor struct {
 	cfg      *config.Config
@@ -32,6 +35,7 @@ type supervisor struct {
 	reports  *reports
 	address  *address
 	yielding yielding
+	rankDue  *time.Timer
 
 	migration migration
 
@@ -81,6 +85,7 @@ func newSupervisor(cfg *config.Config, log *logging.Log, shutdown func()) (*supe
 	s.address = &address{cfg: cfg, set: s.raft.SetAddr}
 	s.applyGlobals(s.catalog.globals())
 	s.raft.SetQuorum(s.catalog.leastQuorum())
+	s.rankDue = time.NewTimer(0)
 	s.readCluster()
 	for _, name := range s.catalog.names() {
 		s.tell(name, func(*mailbox) {})
@@ -129,6 +134,8 @@ func (s *supervisor) run() {
 			if err := s.raft.Broadcast(s.reports.encode()); err != nil {
 				s.log.Error().Err(err).Msg("cannot tell the other sentinels what is down")
 			}
+		case <-s.rankDue.C:
+			s.raft.SetRank(rank(s.raft.Records()))
 		case <-review.C:
 			records := s.raft.Records()
 			s.raft.SetRank(rank(records))
@@ -147,7 +154,7 @@ func (s *supervisor) dispatch(change election.Change) {
 	s.tell(change.Name, post)
 	// A cluster that has just enrolled nodes must not lose a merge.
 	if change.New != nil && change.New.Durability.Ordered() && (change.Old == nil || !change.Old.Durability.Ordered()) {
-		s.raft.SetRank(rank([]*group.Record{change.New}))
+		s.rankDue.Reset(rankDelay)
 	}
 }
 

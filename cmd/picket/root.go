@@ -35,6 +35,7 @@ valkey-sentinel, it acts as that program.`,
 	root.AddCommand(
 		newServerCommand(server.Run),
 		newSentinelCommand(sentinel.Run),
+		newRecoverCommand(),
 		newDemoCommand(),
 		newChaosCommand(),
 		newVersionCommand(),

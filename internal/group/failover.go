@@ -30,6 +30,7 @@ const (
 	CauseIsolated  Cause = "isolated"  // the master has lost replicas that the sentinels reach
 	CauseLeaving   Cause = "leaving"   // the master is shutting down
 	CauseRequested Cause = "requested" // SENTINEL FAILOVER
+	CauseRecovered Cause = "recovered" // the sentinels were rebuilt from one survivor
 	CauseByHand    Cause = "by-hand"   // an operator changed the roles on the nodes
 )
 

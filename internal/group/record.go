@@ -43,6 +43,10 @@ type Record struct {
 	// remove a group only to add it again, and its epochs must never be reused.
 	Ended bool `json:"ended,omitempty"`
 
+	// Recovered is set by "picket recover". The rest of the record may then be
+	// long out of date, until the leader has learned better from the nodes.
+	Recovered bool `json:"recovered,omitempty"`
+
 	// Epoch grows with every attempt to change the master. Each epoch has at
 	// most one master.
 	Epoch uint64 `json:"epoch"`

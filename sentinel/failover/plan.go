@@ -103,6 +103,8 @@ func Plan(rec *group.Record, view View, now time.Time) Decision {
 	p := newPlan(rec, view, now)
 	phase := rec.Failover.Phase
 	switch {
+	case rec.Recovered:
+		p.relearn()
 	case rec.Settings.Async && rec.Durability.Ordered() && (phase == group.Steady || phase == group.Fencing):
 		p.release()
 	case p.adoptOrphans():

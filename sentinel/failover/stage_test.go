@@ -15,7 +15,7 @@ import (
 // Its master is m, at offset 1000 of the history "h".
 type stage struct {
 	t          *testing.T
-	rec        *group.Record
+	rec, kept  *group.Record
 	view       View
 	now        time.Time
 	frozen     map[string]bool
@@ -106,6 +106,12 @@ func (s *stage) command(verb string, args []string) {
 		s.rec = group.NewRecord("g", addr(args[0]), s.rec.Settings)
 	case "also-seed": // another sentinel's file names this node
 		s.rec.Replicas = []group.Node{{Addr: addr(args[0]), Seed: true}}
+	case "remember": // the record is kept, to be recovered later
+		s.kept = s.rec
+	case "recover":
+		version := s.rec.Version
+		s.rec = s.kept.Clone()
+		s.rec.Version, s.rec.Recovered = version+100, true
 	case "end":
 		s.rec.Ended, s.view.Since = true, s.now
 	case "cluster":
@@ -297,7 +303,7 @@ func (s *stage) follow(name string, info *group.Info, to group.Addr) {
 func (s *stage) order(name string, info *group.Info, o *group.Order) {
 	status := info.Picket
 	was := status.Stance
-	status.Version, status.Epoch, status.Want, status.Cluster, status.Silence = o.Version, o.Epoch, nil, o.Cluster, 0
+	status.Version, status.Epoch, status.Want, status.Cluster, status.Silence, status.Set = o.Version, o.Epoch, nil, o.Cluster, 0, o.Set
 	switch {
 	case !o.Enrolled:
 		status.Stance, status.Cluster = group.StanceFree, ""

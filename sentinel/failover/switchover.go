@@ -21,6 +21,9 @@ func Ask(rec *group.Record, view View, req group.Request, now time.Time) (*group
 	p := newPlan(rec, view, now)
 	req.Cause = group.CauseRequested
 	switch {
+	case req.Force && rec.Recovered:
+	case rec.Recovered:
+		return nil, ErrNoMember
 	case req.Force && rec.Failover.Phase == group.Fencing:
 		p.edit().Failover.Force = true
 		return p.out.Commit, nil

@@ -1,0 +1,32 @@
+package sentinel
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/picket-ha/picket/election"
+	"github.com/picket-ha/picket/sentinel/config"
+)
+
+// Recover is "picket recover". It takes the arguments of the stopped sentinel
+// that is to become a cluster of one.
+func Recover(args []string, out io.Writer) error {
+	cfg, err := config.Load(args, os.Stdin)
+	if err != nil {
+		return err
+	}
+	recovery, err := election.Recover(election.StateDir(cfg.Dir, firstBind(cfg), cfg.Port))
+	if errors.Is(err, election.ErrLocked) {
+		return fmt.Errorf("%w: stop it first", err)
+	} else if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Sentinel %s is now the only member of cluster %s.\n", recovery.ID, recovery.Cluster)
+	for _, r := range recovery.Records {
+		fmt.Fprintf(out, "  %s: the last master that it knew is %s\n", r.Name, r.Announced.Addr)
+	}
+	_, err = fmt.Fprintln(out, "Start it, then start the other sentinels.")
+	return err
+}
