@@ -7,6 +7,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/keyspace"
 )
 
@@ -20,7 +21,8 @@ type rig struct {
 
 func newRig() *rig {
 	r := &rig{table: command.NewTable(func(command.Builtin) func(*Context) { return nil }, Specs())}
-	r.Context = Context{Keys: keyspace.New(), Host: r, Out: &resp.Writer{}}
+	limits := collection.DefaultLimits()
+	r.Context = Context{Limits: &limits, Keys: keyspace.New(), Host: r, Out: &resp.Writer{}}
 	r.Keys.OnExpire = r.OnExpire
 	r.Keys.SetNow(1000)
 	return r

@@ -13,6 +13,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/keyspace"
 )
 
@@ -43,6 +44,8 @@ type Context struct {
 	Host Host
 	// MaxBulk bounds a string's length. Zero means [resp.DefaultMaxBulk].
 	MaxBulk int64
+	// Limits say when a collection stops being packed.
+	Limits *collection.Limits
 	Stats
 
 	// Events are the classes of keyspace event that go to OnEvent, which must not
@@ -65,6 +68,7 @@ type Context struct {
 	rewritten [5][]byte
 	deletion  [2][]byte
 	digits    [20]byte
+	places    []int
 }
 
 // Spec is an entry of the command table.

@@ -2,10 +2,8 @@ package commands
 
 import (
 	"math"
-	"strconv"
 
 	"github.com/picket-ha/picket/internal/command"
-	"github.com/picket-ha/picket/internal/glob"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/keyspace"
 )
@@ -55,8 +53,7 @@ type matches struct {
 var matchAll = []byte("*")
 
 func (m *matches) offer(name []byte) {
-	// A lone star selects everything, even the empty name, which it does not match.
-	if string(m.pattern) == "*" || glob.Match(m.pattern, name) {
+	if selects(m.pattern, name) {
 		m.found.Bulk(name)
 		m.count++
 	}
@@ -106,13 +103,9 @@ func (o *scanOptions) parse(c *Context, args [][]byte) (ok bool) {
 }
 
 func scan(c *Context) {
-	cursor, err := strconv.ParseUint(string(c.Args[1]), 10, 64)
-	if err != nil {
-		c.Out.Error("ERR invalid cursor")
-		return
-	}
 	var opt scanOptions
-	if !opt.parse(c, c.Args[2:]) {
+	cursor, ok := c.cursor(c.Args[1])
+	if !ok || !opt.parse(c, c.Args[2:]) {
 		return
 	}
 	m := matches{pattern: opt.pattern}

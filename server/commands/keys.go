@@ -140,6 +140,9 @@ func copyKey(c *Context) {
 	it, found := c.db().Get(c.Key)
 	possible := c.counted(found) && (replace || !exists(to, dst))
 	if possible {
+		if it.Object != nil {
+			it.Object = it.Object.Clone()
+		}
 		to.Set(dst, it)
 		c.changedIn(to.Index(), dst)
 		c.propagate()
@@ -161,6 +164,8 @@ func object(describe func(*Context, keyspace.Item)) func(*Context) {
 func encoding(c *Context, it keyspace.Item) {
 	const longestEmbedded = 44
 	switch _, isInt := resp.ParseInt(it.Value); {
+	case it.Type != keyspace.String:
+		c.Out.BulkString(collectionEncoding(&it))
 	case it.Edited || len(it.Value) > longestEmbedded:
 		c.Out.BulkString("raw")
 	case isInt:

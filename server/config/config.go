@@ -16,6 +16,7 @@ import (
 	"github.com/picket-ha/picket/internal/conf"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/keyspace"
 )
@@ -51,6 +52,7 @@ type Config struct {
 	SyncTimeout     time.Duration
 	ShutdownTimeout time.Duration
 
+	Packing      collection.Limits
 	MaxBulk      int64
 	QueryLimit   int64
 	OutputLimits OutputLimits
@@ -75,6 +77,7 @@ func Default() Config {
 		MaxLag:          10 * time.Second,
 		SyncTimeout:     insync.DefaultTimeout,
 		ShutdownTimeout: 10 * time.Second,
+		Packing:         collection.DefaultLimits(),
 		MaxBulk:         resp.DefaultMaxBulk,
 		QueryLimit:      1024 * mib,
 		OutputLimits: OutputLimits{
@@ -88,7 +91,7 @@ func Default() Config {
 
 // Table returns the directives, bound to c.
 func (c *Config) Table() conf.Table {
-	return slices.Concat(c.replicationTable(), c.dataTable(), conf.Table{
+	return slices.Concat(c.replicationTable(), c.dataTable(), c.packingTable(), conf.Table{
 		{Name: "sentinel-managed", Fixed: true, Value: conf.Bool(&c.Managed)},
 		{Name: "sync-timeout", Value: conf.Duration(&c.SyncTimeout, time.Millisecond, 10, math.MaxInt32)},
 		{Name: "shutdown-timeout", Value: seconds(&c.ShutdownTimeout, 0)},

@@ -23,7 +23,7 @@ func (h dataHost) Touched(db int, key []byte)      { h.e.touch(db, key) }
 func (h dataHost) Flushed(db int)                  { h.e.touchAll(db) }
 
 func (e *Engine) bindData() {
-	e.data = commands.Context{Keys: e.keys, Host: dataHost{e}}
+	e.data = commands.Context{Keys: e.keys, Limits: &e.cfg.Packing, Host: dataHost{e}}
 	e.keys.OnExpire = func(db int, name []byte) {
 		e.stats.expired++
 		e.expiring = true

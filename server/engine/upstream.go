@@ -142,7 +142,7 @@ func (e *Engine) syncRequest() replication.Request {
 	cfg, u := &e.cfg, e.upstream
 	req := replication.Request{
 		Master: u.addr, User: cfg.MasterUser, Password: cfg.MasterAuth, Timeout: cfg.ReplTimeout,
-		Self: group.Addr{Host: cfg.AnnounceIP, Port: cfg.ServicePort()}, TLS: cfg.TLS.Outgoing(),
+		Self: group.Addr{Host: cfg.AnnounceIP, Port: cfg.ServicePort()}, TLS: cfg.TLS.Outgoing(), Limits: cfg.Packing,
 	}
 	if cfg.AnnouncePort != 0 {
 		req.Self.Port = cfg.AnnouncePort

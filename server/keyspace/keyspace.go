@@ -56,6 +56,10 @@ func (t Type) String() string { return typeNames[t] }
 type Object interface {
 	// Size estimates, in constant time, the bytes that the object occupies.
 	Size() int
+	// Clone returns a copy that later edits of either leave alone.
+	Clone() Object
+	// Encoding is the answer to OBJECT ENCODING.
+	Encoding() string
 }
 
 // Item is what a key holds: Value, or else Object.

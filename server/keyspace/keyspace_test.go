@@ -183,7 +183,9 @@ func TestAppendIsAmortised(t *testing.T) {
 
 type counter struct{ n int }
 
-func (c *counter) Size() int { return c.n }
+func (c *counter) Size() int      { return c.n }
+func (c *counter) Clone() Object  { return &counter{c.n} }
+func (*counter) Encoding() string { return "counter" }
 
 func TestObjectIsSavedBeforeItsEdit(t *testing.T) {
 	ks := New()

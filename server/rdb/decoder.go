@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/picket-ha/picket/server/collection"
 )
 
 // decoder reads the primitives of the format straight from a bufio.Reader's
@@ -20,9 +22,11 @@ type decoder struct {
 	before int64  // how many bytes came before window
 	sum    uint64 // their checksum
 	err    error
+	limits *collection.Limits
 
 	fixedRoom  [16]byte
 	compressed []byte
+	scratch    []byte
 }
 
 func (d *decoder) fail(err error) {

@@ -21,6 +21,7 @@ type Dump struct {
 	queued int
 	open   []byte
 	taken  int
+	item   keyspace.Item // being written; a local one would be allocated for each key
 
 	db     int
 	sum    uint64
@@ -109,18 +110,22 @@ func (d *Dump) seal(shared []byte) {
 
 // save encodes one key. Keys come in no order of databases, which the format allows.
 func (d *Dump) save(db int, name []byte, it keyspace.Item) {
-	if it.Type != keyspace.String {
-		panic("rdb: no encoding for a " + it.Type.String())
-	}
 	d.use(db)
 	b := d.open
 	if it.ExpireAt != 0 {
 		b = binary.LittleEndian.AppendUint64(append(b, opExpireMillis), uint64(it.ExpireAt))
 	}
-	d.open = appendLength(appendString(append(b, typeString), name), len(it.Value))
-	if it.Shared {
+	head := len(b)
+	b = appendString(append(b, typeString), name)
+	if it.Type == keyspace.String && it.Shared {
+		d.open = appendLength(b, len(it.Value))
 		d.seal(it.Value)
-	} else if d.open = append(d.open, it.Value...); len(d.open)-d.taken > chunkSize {
+		return
+	}
+	d.item = it
+	b, op := codecs[it.Type].write(b, &d.item)
+	b[head] = op
+	if d.open, d.item = b, (keyspace.Item{}); len(d.open)-d.taken > chunkSize {
 		d.seal(nil)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/keyspace"
 )
 
@@ -17,22 +18,18 @@ import (
 // cannot be kept. Reading it again will not help.
 var ErrUnsupported = errors.New("picket cannot load")
 
-const (
-	readBuffer = 256 << 10
-	// A value of at least handOver bytes is given to the keyspace, not copied.
-	handOver = 1 << 20
-)
+const readBuffer = 256 << 10
 
 // Load reads an RDB file into a new keyspace. It keeps keys whose time has
 // passed, as a replica must. If r is a *bufio.Reader, Load takes nothing from it
 // beyond the file's last byte. Memory grows only as bytes arrive, whatever
 // lengths the file declares.
-func Load(r io.Reader) (*keyspace.Keyspace, Aux, error) {
+func Load(r io.Reader, limits collection.Limits) (*keyspace.Keyspace, Aux, error) {
 	src, ok := r.(*bufio.Reader)
 	if !ok {
 		src = bufio.NewReaderSize(r, readBuffer)
 	}
-	l := &loader{decoder: decoder{src: src}, keys: keyspace.New()}
+	l := &loader{decoder: decoder{src: src, limits: &limits}, keys: keyspace.New()}
 	l.db = l.keys.DB(0)
 	l.keys.SetNow(time.Now().UnixMilli())
 	l.keys.Expiry = keyspace.KeepExpired
@@ -88,7 +85,7 @@ func (l *loader) trailer(version uint64) {
 		return
 	}
 	computed := l.sum
-	if stored := binary.LittleEndian.Uint64(l.fixed(8)); stored != 0 && stored != computed {
+	if stored := l.uint64(); stored != 0 && stored != computed {
 		l.failf("the checksum is %016x, but the data gives %016x", stored, computed)
 	}
 	l.commit()
@@ -96,11 +93,9 @@ func (l *loader) trailer(version uint64) {
 
 func (l *loader) record(op byte) {
 	switch op {
-	case typeString:
-		l.stringKey()
 	case opExpireMillis:
 		// 0 would mean no expiry, and any time so early has passed alike.
-		l.expireAt = max(int64(binary.LittleEndian.Uint64(l.fixed(8))), 1)
+		l.expireAt = max(int64(l.uint64()), 1)
 	case opExpireSeconds:
 		l.expireAt = max(int64(int32(binary.LittleEndian.Uint32(l.fixed(4))))*1000, 1)
 	case opSelect:
@@ -124,7 +119,9 @@ func (l *loader) record(op byte) {
 	case opModuleAux:
 		l.refuse("a module's data")
 	default:
-		if kind, known := typeNames[op]; known {
+		if read := readerOf[op]; read != nil {
+			l.key(read)
+		} else if kind, known := typeNames[op]; known {
 			l.refuse("the %s at key %.100q of database %d", kind, l.string(nil), l.db.Index())
 		} else {
 			l.refuse("a record of the unknown type %d", op)
@@ -132,20 +129,15 @@ func (l *loader) record(op byte) {
 	}
 }
 
-func (l *loader) stringKey() {
+// key reads a key and its value. Old servers could save an empty collection,
+// which stands for no key.
+func (l *loader) key(read func(*decoder) keyspace.Item) {
 	l.name = l.string(l.name)
-	l.value = l.string(l.value)
-	if l.err != nil {
-		return
-	}
-	it := keyspace.Item{Type: keyspace.String, Value: l.value, ExpireAt: l.expireAt}
-	if len(l.value) >= handOver {
-		it.Shared, l.value = true, nil
-	}
-	if l.db.Set(keyspace.NewKey(l.name), it) {
+	it := read(&l.decoder)
+	it.ExpireAt, l.expireAt = l.expireAt, 0
+	if l.err == nil && it.Type != keyspace.None && l.db.Set(keyspace.NewKey(l.name), it) {
 		l.failf("the key %.100q appears twice in database %d", l.name, l.db.Index())
 	}
-	l.expireAt = 0
 }
 
 // auxField keeps the fields of Aux. The format has readers ignore all others.

@@ -35,7 +35,7 @@ func saved(t *testing.T, server *lab.Process) (*keyspace.Keyspace, error) {
 	f, err := os.Open(filepath.Join(server.Dir(), "dump.rdb"))
 	must(t, err)
 	defer f.Close()
-	ks, _, err := Load(f)
+	ks, _, err := load(f)
 	return ks, err
 }
 

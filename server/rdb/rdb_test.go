@@ -13,6 +13,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/keyspace"
 )
 
@@ -73,7 +74,7 @@ func TestDumpUnderWritesLoadsAsItBegan(t *testing.T) {
 		want, aux := contents(ks), Aux{ReplID: "history", ReplOffset: 1 << 40, StreamDB: 7}
 		file := dump(t, ks, aux, 10000, func() { scribble(ks, rng, writes) })
 		src := bufio.NewReaderSize(bytes.NewReader(append(file, "next"...)), 100)
-		loaded, gotAux, err := Load(src)
+		loaded, gotAux, err := load(src)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -92,7 +93,7 @@ const everyRecord = "REDIS0012\xfa\x01x\xc0\x01\xfe\x02\xf4\x01\x02\x03" +
 	"\xfc\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01z\xc3\x06\x0c\x01ab\xe0\x01\x01" + unchecked
 
 func TestEveryRecord(t *testing.T) {
-	ks, _, err := Load(iotest.OneByteReader(strings.NewReader(everyRecord)))
+	ks, _, err := load(iotest.OneByteReader(strings.NewReader(everyRecord)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,7 +125,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, _, err := Load(strings.NewReader(c.file))
+		_, _, err := load(strings.NewReader(c.file))
 		runtime.ReadMemStats(&after)
 		if err == nil || !strings.Contains(err.Error(), c.says) || errors.Is(err, ErrUnsupported) != c.unsupported {
 			t.Errorf("%q: %v", c.file, err)
@@ -140,27 +141,29 @@ func TestDamageIsNoticed(t *testing.T) {
 	ks.DB(1).Set(keyspace.NewKey([]byte("key")), keyspace.Item{Type: keyspace.String, Value: []byte("value"), ExpireAt: 99})
 	file := dump(t, ks, Aux{}, 100, func() {})
 	for i := range file {
-		if _, _, err := Load(bytes.NewReader(file[:i])); !errors.Is(err, io.ErrUnexpectedEOF) {
+		if _, _, err := load(bytes.NewReader(file[:i])); !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("cut at byte %d: %v", i, err)
 		}
 		damaged := bytes.Clone(file)
 		damaged[i] ^= 0x04
-		if _, _, err := Load(bytes.NewReader(damaged)); err == nil {
+		if _, _, err := load(bytes.NewReader(damaged)); err == nil {
 			t.Errorf("a flipped bit in byte %d went unnoticed", i)
 		}
 	}
 }
 
 // FuzzLoad checks that whatever loads survives being written and loaded again.
+func load(r io.Reader) (*keyspace.Keyspace, Aux, error) { return Load(r, collection.DefaultLimits()) }
+
 func FuzzLoad(f *testing.F) {
 	f.Add([]byte(everyRecord))
 	f.Add([]byte("REDIS0004\x00\x01k\x01v\xff"))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		ks, aux, err := Load(bufio.NewReaderSize(bytes.NewReader(file), 16))
+		ks, aux, err := load(bufio.NewReaderSize(bytes.NewReader(file), 16))
 		if err != nil {
 			return
 		}
-		again, _, err := Load(bytes.NewReader(dump(t, ks, aux, 4096, func() {})))
+		again, _, err := load(bytes.NewReader(dump(t, ks, aux, 4096, func() {})))
 		if err != nil || !maps.Equal(contents(again), contents(ks)) {
 			t.Fatalf("the data changed: %v", err)
 		}
@@ -184,7 +187,7 @@ func BenchmarkMillionKeys(b *testing.B) {
 	})
 	b.Run("Load", func(b *testing.B) {
 		for b.Loop() {
-			if _, _, err := Load(bytes.NewReader(file)); err != nil {
+			if _, _, err := load(bytes.NewReader(file)); err != nil {
 				b.Fatal(err)
 			}
 		}

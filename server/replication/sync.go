@@ -31,6 +31,7 @@ import (
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/internal/tlsconf"
+	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/keyspace"
 	"github.com/picket-ha/picket/server/rdb"
@@ -51,6 +52,8 @@ type Request struct {
 	Master         group.Addr
 	User, Password string
 	TLS            *tlsconf.Store // nil for a plain connection
+	// Limits say how the collections of a snapshot are to be kept.
+	Limits collection.Limits
 	// Self is what the master should list. Its host may be empty.
 	Self group.Addr
 	// Link, if set, must be accepted by the master.
@@ -240,7 +243,7 @@ func (h *handshake) fullSync(ctx context.Context, id, offsetText string) (*Resul
 	if err != nil {
 		return nil, err
 	}
-	data, aux, err := rdb.Load(source)
+	data, aux, err := rdb.Load(source, h.Limits)
 	if err != nil {
 		return nil, err
 	}

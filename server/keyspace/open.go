@@ -1,0 +1,49 @@
+package keyspace
+
+import "slices"
+
+// maxScratch bounds the buffer that a table keeps for Open.
+const maxScratch = 64 << 10
+
+// Open is Get for a caller that may change the value, if it is of type want. The
+// Object, or the bytes of Value, can then be edited in place, and Value has
+// capacity for room more bytes, even if k is absent. After any edit the caller
+// must Set or Delete k, before it opens or uses another key.
+func (db *DB) Open(k Key, want Type, room int) (it Item, ok bool) {
+	t := db.t
+	p, c := db.find(k)
+	if c != nil {
+		c.touch(db.ks.clock)
+		if t.read(c, &it); it.Type != want {
+			return it, true
+		}
+		t.preserve(p, c)
+		if it.Object != nil {
+			return it, true
+		}
+		if own := t.ownBytes(c); own != nil && cap(own)-len(own) >= room {
+			it.Value = own
+			return it, true
+		}
+	}
+	if size := len(it.Value) + room; size > maxScratch {
+		it.Value = append(make([]byte, 0, size), it.Value...)
+	} else {
+		t.scratch = append(slices.Grow(t.scratch[:0], size), it.Value...)
+		it.Value = t.scratch
+	}
+	return it, c != nil
+}
+
+// ownBytes returns the value of c with the spare room after it, or nil if
+// others rely on those bytes.
+func (t *table) ownBytes(c cell) []byte {
+	if !c.has(flagBlob) {
+		_, value, end := layout(c.header())
+		return c[value:end:classSizes[classFor(end)]]
+	}
+	if b := t.blobs[c.blob()]; !b.shared {
+		return b.value
+	}
+	return nil
+}
