@@ -2,7 +2,6 @@ package resp
 
 import (
 	"fmt"
-	"math"
 	"strconv"
 )
 
@@ -74,27 +73,31 @@ func (w *Writer) Verbatim(text []byte) {
 	w.Buf = append(append(b, text...), '\r', '\n')
 }
 
-// Double writes a number in the shortest form that reads back exactly.
+// Double writes a number as [AppendDouble] formats it.
 func (w *Writer) Double(f float64) {
 	var room [32]byte
-	var text []byte
-	switch abs := math.Abs(f); {
-	case math.IsNaN(f):
-		text = append(room[:0], "nan"...)
-	case math.IsInf(f, 1):
-		text = append(room[:0], "inf"...)
-	case math.IsInf(f, -1):
-		text = append(room[:0], "-inf"...)
-	case abs != 0 && (abs < 1e-4 || abs >= 1e17):
-		text = strconv.AppendFloat(room[:0], f, 'e', -1, 64)
-	default:
-		text = strconv.AppendFloat(room[:0], f, 'f', -1, 64)
-	}
+	w.DoubleText(AppendDouble(room[:0], f))
+}
+
+// DoubleText writes a number that is already formatted.
+func (w *Writer) DoubleText(text []byte) {
 	if !w.RESP3 {
 		w.Bulk(text)
 		return
 	}
 	w.Buf = append(append(append(w.Buf, ','), text...), '\r', '\n')
+}
+
+// Bool writes a truth value.
+func (w *Writer) Bool(yes bool) {
+	no, text := ":0\r\n", ":1\r\n"
+	if w.RESP3 {
+		no, text = "#f\r\n", "#t\r\n"
+	}
+	if !yes {
+		text = no
+	}
+	w.Buf = append(w.Buf, text...)
 }
 
 // Null writes the absence of a string.
