@@ -17,7 +17,7 @@ func Recover(args []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	recovery, err := election.Recover(election.StateDir(cfg.Dir, firstBind(cfg), cfg.Port))
+	recovery, err := election.Recover(election.StateDir(cfg.Dir, firstBind(cfg), cfg.MainPort()))
 	if errors.Is(err, election.ErrLocked) {
 		return fmt.Errorf("%w: stop it first", err)
 	} else if err != nil {

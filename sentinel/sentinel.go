@@ -50,7 +50,7 @@ func serve(ctx context.Context, cfg *config.Config, log *logging.Log) error {
 	var front *api.Server
 	s, err := newSupervisor(cfg, log, shutdown)
 	if err == nil {
-		if front, err = api.Open(cfg, s, s.notifier, log.Logger); err != nil {
+		if front, err = api.New(cfg, s, s.notifier, log.Logger); err != nil {
 			err = errors.Join(err, s.close())
 		}
 	}

@@ -65,14 +65,15 @@ func newSupervisor(cfg *config.Config, log *logging.Log, shutdown func()) (*supe
 	loaded := make(chan struct{})
 	var err error
 	s.raft, err = election.Open(election.Config{
-		Dir: cfg.Dir, Bind: firstBind(cfg), Port: cfg.Port, Log: log.Logger, Peers: cfg.Peers,
+		Dir: cfg.Dir, Bind: firstBind(cfg), Port: cfg.MainPort(), Log: log.Logger, Peers: cfg.Peers,
+		ServicePort: cfg.ServicePort(), Dial: s.dialPeer,
 		Credentials: func() (string, string) { <-loaded; return s.peerCredentials() },
 		OnReport:    s.reports.received, OnPeerLost: s.reports.lost,
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.catalog, err = openCatalog(election.StateDir(cfg.Dir, firstBind(cfg), cfg.Port), cfg)
+	s.catalog, err = openCatalog(election.StateDir(cfg.Dir, firstBind(cfg), cfg.MainPort()), cfg)
 	close(loaded)
 	if err == nil {
 		err = s.openMigration(s.catalog.dir)

@@ -270,7 +270,7 @@ func (w *watch) attend(rec *group.Record, hello bool, now time.Time) {
 
 func (w *watch) watchNode(addr group.Addr, settings group.Settings, local config.Local) *monitor.Node {
 	return w.s.monitor.Watch(monitor.Config{
-		Addr: addr, Settings: settings, Renames: local.Renamed, Log: w.log,
+		Addr: addr, Settings: settings, Renames: local.Renamed, Log: w.log, Dial: w.s.dialNode,
 		OnChange: w.wake,
 		OnHello:  w.heard,
 		Hellos: func(localIP string) []string {

@@ -171,7 +171,10 @@ func start(t *testing.T, backend Backend, configText string) front {
 		}
 	}
 	listeners[1] = farListener{listeners[1]}
-	s := New(cfg, backend, notify.New(zerolog.Nop(), ""), zerolog.Nop())
+	s, err := New(cfg, backend, notify.New(zerolog.Nop(), ""), zerolog.Nop())
+	if err != nil {
+		t.Fatal(err)
+	}
 	s.maxPending = 1 << 20
 	var wg sync.WaitGroup
 	wg.Go(func() { s.Serve(t.Context(), listeners) })

@@ -69,9 +69,9 @@ type stats struct {
 	accepted, rejected, commands, droppedSubscribers int64
 }
 
-// Open returns a server that has yet to [Server.Serve]. It asks notifier about
+// New returns a server that has yet to [Server.Serve]. It asks notifier about
 // scripts; events come back through [Server.Publish].
-func Open(cfg *config.Config, backend Backend, notifier *notify.Notifier, log zerolog.Logger) (*Server, error) {
+func New(cfg *config.Config, backend Backend, notifier *notify.Notifier, log zerolog.Logger) (*Server, error) {
 	var id [20]byte
 	rand.Read(id[:])
 	s := &Server{
