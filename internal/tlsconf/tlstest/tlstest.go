@@ -101,3 +101,16 @@ func (id Identity) Become(t testing.TB, next Identity) {
 		}
 	}
 }
+
+// Bundle returns a new file with the certificates of several CAs.
+func Bundle(t testing.TB, authorities ...*Authority) string {
+	var text []byte
+	for _, a := range authorities {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.cert.Raw})...)
+	}
+	path := filepath.Join(t.TempDir(), "ca.crt")
+	if err := os.WriteFile(path, text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
