@@ -263,15 +263,27 @@ func TestRestartIsGuarded(t *testing.T) {
 	start(t, "--sentinel-managed", "yes").want("GET k", "-MASTERDOWN...")
 }
 
-func TestNodeThatCannotSaveIsNotEnrolled(t *testing.T) {
+func TestNodeThatCannotSaveStillObeys(t *testing.T) {
 	g := &syncGroup{t: t, master: start(t)}
 	g.record = group.NewRecord("g", g.master.addr, group.DefaultSettings(2))
 	g.record.Version, g.record.Durability, g.record.Master = 1, group.Sync, g.master.identity()
 	if err := os.Mkdir(g.master.dir+"/picket-node-"+g.master.port()+".json", 0o700); err != nil {
 		t.Fatal(err)
 	}
-	g.master.want("PICKET ORDER "+g.orderFor(g.master), "-ERR ...")
-	g.master.wantField("picket_stance", "free")
+	g.master.want("PICKET ORDER "+g.orderFor(g.master), "OK")
+	g.master.wantField("picket_stance", "master")
+}
+
+func TestHeldWriteIsNotAcknowledgedBelowMinReplicas(t *testing.T) {
+	g := newSyncGroup(t)
+	g.master.want("CONFIG SET min-replicas-to-write 1", "OK")
+	g.link.hold()
+	c := g.master.dial()
+	c.send("SET k 1")
+	g.master.awaitField("clients_with_held_replies", "1")
+	g.commitSet()
+	g.tell(g.master)
+	c.expectClosed()
 }
 
 func TestTerminatedMasterHandsOver(t *testing.T) {

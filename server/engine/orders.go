@@ -36,15 +36,6 @@ func (c *Client) replyWith(err error) {
 }
 
 func (e *Engine) obey(sender *Client, order group.Order) error {
-	// A node that is enrolled must be guarded at its next start. So the order
-	// that enrols it is saved first, and refused if it cannot be.
-	enrols := order.Enrolled && !e.node.Enrolled()
-	if enrols {
-		if err := e.nodeFile.SaveNow(e.nodeState(&order)); err != nil {
-			e.log.Error().Err(err).Msg("cannot save the node file, and so cannot be enrolled")
-			return err
-		}
-	}
 	before := e.node.Status(e.uptime())
 	change, err := e.node.Apply(order, insync.Place{Offset: e.stream.End(), IsMaster: e.isMaster()}, e.uptime())
 	e.carryOut(sender, change)
@@ -52,21 +43,30 @@ func (e *Engine) obey(sender *Client, order group.Order) error {
 		e.log.Info().Str("group", order.Group).Uint64("epoch", after.Epoch).Str("stance", string(after.Stance)).
 			Int("in_sync_replicas", len(after.Set.Replicas)).Msg("applied the sentinels' order")
 	}
-	switch {
-	case enrols && !change.Store:
-		e.nodeFile.Save(e.nodeState(e.node.Order())) // the order was an old one
-	case !enrols && err == nil:
-		err = e.store(change)
+	if change.Store && e.isMaster() && e.lacksReplicas() {
+		e.abandonHeldReplies()
+	}
+	// To refuse the order would leave the group unable to fail over. To obey it
+	// leaves only the next start unguarded, and each later order tries again.
+	if err := e.store(change); err != nil {
+		e.log.Error().Err(err).Msg("cannot save the node file, so a restart would not be guarded: make dir writable")
 	}
 	return err
 }
 
-func (e *Engine) nodeState(order *group.Order) nodefile.State {
-	return nodefile.State{ID: e.node.Status(e.uptime()).ID, Order: order}
+// abandonHeldReplies follows a drop that leaves fewer replicas than
+// min-replicas-to-write. The writes that waited are on too few nodes to be
+// acknowledged, and cannot be taken back, so their outcome stays unknown.
+func (e *Engine) abandonHeldReplies() {
+	for c := range e.clients {
+		if len(c.holds) > 0 {
+			c.close()
+		}
+	}
 }
 
 func (e *Engine) store(change insync.Change) error {
-	state := e.nodeState(e.node.Order())
+	state := nodefile.State{ID: e.node.Status(e.uptime()).ID, Order: e.node.Order()}
 	if change.StoreNow {
 		return e.nodeFile.SaveNow(state)
 	}
