@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -108,7 +109,7 @@ func (n *Node) rehearse(opts *options, isPicket bool) (findings, error) {
 		switch {
 		case !isDenial(r.err):
 		case i < needed:
-			found.needed = r.err
+			found.needed = cmp.Or(found.needed, r.err) // the right to SLAVEOF brings the other
 		default:
 			found.optional = errors.Join(found.optional, r.err)
 		}

@@ -9,15 +9,15 @@ import (
 
 func expirySpecs() []Spec {
 	return inCategory(command.CatKeyspace, []Spec{
-		{Name: "expire", Arity: -3, Flags: writeFast, Keys: oneKey, Handler: expire(seconds), Summary: "Make a key expire in some seconds."},
-		{Name: "pexpire", Arity: -3, Flags: writeFast, Keys: oneKey, Handler: expire(millis), Summary: "Make a key expire in some milliseconds."},
-		{Name: "expireat", Arity: -3, Flags: writeFast, Keys: oneKey, Handler: expire(unixSeconds), Summary: "Make a key expire at a Unix time in seconds."},
-		{Name: "pexpireat", Arity: -3, Flags: writeFast, Keys: oneKey, Handler: expire(unixMillis), Summary: "Make a key expire at a Unix time in milliseconds."},
+		{Name: "expire", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Writes), Handler: expire(seconds), Summary: "Make a key expire in some seconds."},
+		{Name: "pexpire", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Writes), Handler: expire(millis), Summary: "Make a key expire in some milliseconds."},
+		{Name: "expireat", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Writes), Handler: expire(unixSeconds), Summary: "Make a key expire at a Unix time in seconds."},
+		{Name: "pexpireat", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Writes), Handler: expire(unixMillis), Summary: "Make a key expire at a Unix time in milliseconds."},
 		{Name: "ttl", Arity: 2, Flags: readFast, Keys: oneKey, Handler: ttl(seconds), Summary: "Return the seconds that a key has left."},
 		{Name: "pttl", Arity: 2, Flags: readFast, Keys: oneKey, Handler: ttl(millis), Summary: "Return the milliseconds that a key has left."},
 		{Name: "expiretime", Arity: 2, Flags: readFast, Keys: oneKey, Handler: ttl(unixSeconds), Summary: "Return a key's expiry as a Unix time in seconds."},
 		{Name: "pexpiretime", Arity: 2, Flags: readFast, Keys: oneKey, Handler: ttl(unixMillis), Summary: "Return a key's expiry as a Unix time in milliseconds."},
-		{Name: "persist", Arity: 2, Flags: writeFast, Keys: oneKey, Handler: persist, Summary: "Remove a key's expiry."},
+		{Name: "persist", Arity: 2, Flags: writeFast, Keys: oneKey.With(command.Writes), Handler: persist, Summary: "Remove a key's expiry."},
 	})
 }
 

@@ -13,20 +13,31 @@ func stringSpecs() []Spec {
 		{Name: "getdel", Arity: 2, Flags: writeFast, Keys: oneKey, Handler: getDel, Summary: "Return a key's value and delete it."},
 		{Name: "getex", Arity: -2, Flags: writeFast, Keys: oneKey, Handler: getEx, Summary: "Return a key's value and change its expiry."},
 		{Name: "mget", Arity: -2, Flags: readFast, Keys: allKeys, Handler: mget, Summary: "Return the values of several keys."},
-		{Name: "set", Arity: -3, Flags: grow, Keys: oneKey, Handler: set, Summary: "Give a key a value."},
-		{Name: "setnx", Arity: 3, Flags: growFast, Keys: oneKey, Handler: msetNX, Summary: "Give a key a value, unless it exists."},
-		{Name: "setex", Arity: 4, Flags: grow, Keys: oneKey, Handler: setFor(seconds), Summary: "Give a key a value for some seconds."},
-		{Name: "psetex", Arity: 4, Flags: grow, Keys: oneKey, Handler: setFor(millis), Summary: "Give a key a value for some milliseconds."},
+		{Name: "set", Arity: -3, Flags: grow, Keys: command.Keys{First: 1, Last: 1, Step: 1, Find: setKeys}, Handler: set, Summary: "Give a key a value."},
+		{Name: "setnx", Arity: 3, Flags: growFast, Keys: oneKey.With(command.Writes), Handler: msetNX, Summary: "Give a key a value, unless it exists."},
+		{Name: "setex", Arity: 4, Flags: grow, Keys: oneKey.With(command.Writes), Handler: setFor(seconds), Summary: "Give a key a value for some seconds."},
+		{Name: "psetex", Arity: 4, Flags: grow, Keys: oneKey.With(command.Writes), Handler: setFor(millis), Summary: "Give a key a value for some milliseconds."},
 		{Name: "getset", Arity: 3, Flags: growFast, Keys: oneKey, Handler: getSet, Summary: "Give a key a value and return the old one."},
-		{Name: "mset", Arity: -3, Flags: grow, Keys: pairKeys, Handler: mset, Summary: "Give several keys values."},
-		{Name: "msetnx", Arity: -3, Flags: grow, Keys: pairKeys, Handler: msetNX, Summary: "Give several keys values, unless any exists."},
-		{Name: "strlen", Arity: 2, Flags: readFast, Keys: oneKey, Handler: strlen, Summary: "Return the length of a value."},
-		{Name: "append", Arity: 3, Flags: growFast, Keys: oneKey, Handler: appendCommand, Summary: "Add to the end of a value."},
-		{Name: "setrange", Arity: 4, Flags: grow, Keys: oneKey, Handler: setRange, Summary: "Overwrite part of a value."},
+		{Name: "mset", Arity: -3, Flags: grow, Keys: pairKeys.With(command.Writes), Handler: mset, Summary: "Give several keys values."},
+		{Name: "msetnx", Arity: -3, Flags: grow, Keys: pairKeys.With(command.Writes), Handler: msetNX, Summary: "Give several keys values, unless any exists."},
+		{Name: "strlen", Arity: 2, Flags: readFast, Keys: oneKey.With(command.Inspects), Handler: strlen, Summary: "Return the length of a value."},
+		{Name: "append", Arity: 3, Flags: growFast, Keys: oneKey.With(command.Writes), Handler: appendCommand, Summary: "Add to the end of a value."},
+		{Name: "setrange", Arity: 4, Flags: grow, Keys: oneKey.With(command.Writes), Handler: setRange, Summary: "Overwrite part of a value."},
 		{Name: "getrange", Arity: 4, Flags: read, Keys: oneKey, Handler: getRange, Summary: "Return part of a value."},
 		{Name: "substr", Arity: 4, Flags: read, Keys: oneKey, Handler: getRange, Summary: "The older name of GETRANGE."},
 		{Name: "lcs", Arity: -3, Flags: read, Keys: twoKeys, Handler: lcs, Summary: "Find the longest common subsequence of two values."},
 	})
+}
+
+// setKeys knows that SET reads its key only with the option GET.
+func setKeys(args [][]byte) []command.Key {
+	key := command.Key{Index: 1, Access: command.Writes}
+	for _, option := range args[3:] {
+		if command.Is(option, "get") {
+			key.Access = command.ReadsWrites
+		}
+	}
+	return []command.Key{key}
 }
 
 // stringOrNone reports whether a lookup gave a string or nothing, and

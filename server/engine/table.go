@@ -69,7 +69,7 @@ func transactionCommands() []spec {
 		{Name: "exec", Arity: 1, Flags: now, ACL: acl, Handler: exec, Summary: "Run the queued commands as one."},
 		{Name: "discard", Arity: 1, Flags: now | quick, ACL: acl, Handler: discard, Summary: "Abandon the transaction."},
 		{
-			Name: "watch", Arity: -2, Flags: now | quick, Keys: command.Keys{First: 1, Last: -1, Step: 1}, ACL: acl,
+			Name: "watch", Arity: -2, Flags: now | quick, Keys: command.Keys{First: 1, Last: -1, Step: 1, Access: command.Inspects}, ACL: acl,
 			Handler: watch, Summary: "Make the next transaction fail if keys change.",
 		},
 		{Name: "unwatch", Arity: 1, Flags: plain | quick, ACL: acl, Handler: unwatch, Summary: "Forget the watched keys."},
@@ -96,7 +96,7 @@ func replicationCommands() []spec {
 		{Name: "replicaof", Arity: 3, Flags: admin, Handler: replicaOf, Summary: "Follow a master, or with NO ONE become one."},
 		{Name: "slaveof", Arity: 3, Flags: admin, Handler: replicaOf, Summary: "The older name of REPLICAOF."},
 		{Name: "role", Arity: 1, Flags: plain | quick, ACL: command.CatAdmin | command.CatDangerous, Handler: role, Summary: "Return the place in replication."},
-		{Name: "wait", Arity: 3, Flags: command.NoScript, ACL: command.CatConnection, Handler: wait, Summary: "Wait until replicas have this connection's writes."},
+		{Name: "wait", Arity: 3, Flags: command.NoScript, ACL: command.CatConnection | command.CatBlocking, Handler: wait, Summary: "Wait until replicas have this connection's writes."},
 		{Name: "replconf", Arity: -1, Flags: alone, Handler: replconf, Summary: "Set up a replication link."},
 		{Name: "psync", Arity: -3, Flags: alone, Handler: psync, Summary: "Ask for the write stream from an offset."},
 		{Name: "sync", Arity: 1, Flags: alone, Handler: psync, Summary: "Ask for a snapshot and the write stream."},
