@@ -247,7 +247,7 @@ func TestForgetAndPause(t *testing.T) {
 	r := start(t, redis.spec(t))
 	s, master, dead := r.Sentinels[0], r.Servers[0], r.Servers[2]
 	forget := []any{"SENTINEL", "FORGET", lab.MasterName, dead.Addr.Host, dead.Addr.Port}
-	r.waitError(s, "ERR "+dead.Addr.String()+" is not down", forget...)
+	r.waitError(s, dead.Addr.String()+" is not down", forget...)
 	dead.Kill()
 	r.until("FORGET to pass", func() error { return s.Do(r.ctx, forget...).Err() })
 	r.waitListed(r.Sentinels[1], dead, false)
