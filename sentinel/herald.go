@@ -76,7 +76,7 @@ func (h *herald) observe(w *watch, rec *group.Record, view failover.View, cluste
 			continue
 		}
 		seen := view.Nodes[n.Addr]
-		down := seen.Health == group.Down || n.Addr == h.accused || n.Addr == rec.Master.Addr && failover.SDown(rec, view)
+		down := seen.Health == group.Down || n.Addr == h.accused || n.Addr == rec.Master.Addr && w.flagged
 		h.amend(n.Addr, func(s *said) { h.observeNode(s, rec, n.Addr, seen, down) })
 	}
 	// As in Sentinel, ODOWN is said only by one that sees the master down itself.

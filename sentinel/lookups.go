@@ -65,7 +65,7 @@ func (s *supervisor) groupView(name string, members []election.Member, now time.
 	}
 	rec := stock.Follow(s.recordFor(name, e, state.draft), state.company.followed)
 	v := api.View{Seen: observe(state.nodes), ODownSince: state.odownSince, Local: e.Local, Wait: state.wait, Since: state.started}
-	if seen := v.Seen[rec.Master.Addr]; state.sdown == rec.Master && seen.Health == group.Up && seen.Info.Run != rec.Master.Run {
+	if seen := v.Seen[rec.Master.Addr]; state.sdown == rec.Master && seen.Health == group.Up && (seen.Info.Run != rec.Master.Run || seen.Info.IsReplica) {
 		seen.Health, seen.DownSince = group.Down, seen.RoleSince
 		v.Seen[rec.Master.Addr] = seen
 	}

@@ -48,6 +48,7 @@ type watch struct {
 	nodes    map[group.Addr]*monitor.Node // replaced, never edited
 
 	deadline time.Time // the earliest that this round has asked for
+	flagged  bool      // the master is SDOWN, as clients are told
 	actor    actor
 	herald   herald
 	doubts   doubts
@@ -171,9 +172,10 @@ func (w *watch) round(now time.Time) {
 	}
 	view := w.view(rec, cluster)
 	w.report(rec, &view, cluster, now)
+	w.flagged = w.flagsDown(rec, view, cluster, now)
 	w.herald.observe(w, rec, view, cluster, now)
 	w.decide(rec, view, cluster, now)
-	w.show(rec, view)
+	w.show(rec)
 	if events := w.herald.take(); w.entry != nil {
 		w.s.notifier.Emit(events...)
 	}
@@ -348,9 +350,9 @@ func (w *watch) explain(reason failover.Reason, now time.Time) {
 	w.log.WithLevel(level).Msg(reason.String())
 }
 
-func (w *watch) show(rec *group.Record, view failover.View) {
+func (w *watch) show(rec *group.Record) {
 	next := shown{draft: w.draft, nodes: w.nodes, started: w.shown.Load().started, odownSince: w.herald.odownSince, company: w.company.shown}
-	if failover.SDown(rec, view) {
+	if w.flagged {
 		next.sdown = rec.Master
 	}
 	if w.reason.Kind != failover.Healthy && rec == w.record {

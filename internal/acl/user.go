@@ -39,6 +39,9 @@ func (u *User) String() string { return u.name }
 // Deleted reports whether the user is gone. Its connections must then close.
 func (u *User) Deleted() bool { return u.deleted }
 
+// Enabled reports whether the user may log in.
+func (u *User) Enabled() bool { return u.enabled }
+
 // NeedsPassword reports whether logging in as u proves anything.
 func (u *User) NeedsPassword() bool { return !u.noPass }
 

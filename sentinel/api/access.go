@@ -54,13 +54,13 @@ func (s *Server) handOver(c *client) {
 	s.backend.Peer(p, c.peerArgs, trusted)
 }
 
-// revokePeers closes the links that their users could no longer open. It needs
-// the lock.
+// revokePeers closes the links that their users could no longer open, for
+// CLIENT KILL does not reach them. It needs the lock.
 func (s *Server) revokePeers() {
 	call := [][]byte{[]byte("picket"), []byte("peer")}
 	spec, _ := s.table.ResolveOriginal(call) // the table has it
 	for p := range s.peers {
-		if !p.user.Allows(spec.ID, call) {
+		if !p.user.Enabled() || !p.user.Allows(spec.ID, call) {
 			p.Conn.Close()
 		}
 	}

@@ -28,6 +28,13 @@ func TestUsers(t *testing.T) {
 	peer.expect("+alive", "+alive")
 	admin.expect("acl setuser peer -picket", "+OK")
 	peer.expectEnd()
+
+	admin.expect("acl setuser peer +picket|peer", "+OK")
+	peer = dial(t, s.remote)
+	peer.expect("auth peer p", "+OK")
+	peer.expect("picket peer", "+[] true")
+	admin.expect("acl setuser peer off", "+OK")
+	peer.expectEnd()
 }
 
 func TestOnlyAPasswordEndsBeingAStranger(t *testing.T) {
