@@ -11,22 +11,23 @@ import (
 // Handler runs a command for the connection s.
 type Handler[S Subscriber] func(s S, args [][]byte)
 
+const (
+	query  = command.PubSub | command.Anytime
+	change = query | command.NoScript | command.Subscribed
+)
+
 // Commands returns SUBSCRIBE, UNSUBSCRIBE, their pattern forms, and PUBSUB.
 // PUBLISH is left to the hub's owner, who knows what else it entails.
 func (h *Hub[S]) Commands() []command.Spec[Handler[S]] {
-	const (
-		query  = command.PubSub | command.Anytime
-		change = query | command.NoScript | command.Subscribed
-	)
 	return []command.Spec[Handler[S]]{
 		{Name: "subscribe", Arity: -2, Flags: change, Handler: h.subscribe(&h.channels), Summary: "Listen to channels."},
 		{Name: "psubscribe", Arity: -2, Flags: change, Handler: h.subscribe(&h.patterns), Summary: "Listen to channels that match patterns."},
 		{Name: "unsubscribe", Arity: -1, Flags: change, Handler: h.unsubscribe(&h.channels), Summary: "Stop listening to channels."},
 		{Name: "punsubscribe", Arity: -1, Flags: change, Handler: h.unsubscribe(&h.patterns), Summary: "Stop listening to patterns."},
 		{Name: "pubsub", Arity: -2, Summary: "Inspect subscriptions.", Subcommands: []command.Spec[Handler[S]]{
-			{Name: "channels", Arity: -2, Flags: query, Handler: h.listChannels, Syntax: "[<pattern>]", Summary: "List the channels that have subscribers."},
+			{Name: "channels", Arity: -2, Flags: query, Handler: h.channels.list("pubsub|channels"), Syntax: "[<pattern>]", Summary: "List the channels that have subscribers."},
 			{Name: "numpat", Arity: 2, Flags: query, Handler: h.countPatterns, Summary: "Count the patterns that have subscribers."},
-			{Name: "numsub", Arity: -2, Flags: query, Handler: h.countSubscribers, Syntax: "[<channel> ...]", Summary: "Count the subscribers of channels."},
+			{Name: "numsub", Arity: -2, Flags: query, Handler: h.channels.count, Syntax: "[<channel> ...]", Summary: "Count the subscribers of channels."},
 		}},
 	}
 }
@@ -61,8 +62,13 @@ func (h *Hub[S]) unsubscribe(t *topics[S]) Handler[S] {
 }
 
 func (h *Hub[S]) confirm(s S, t *topics[S], verb string, name *string) {
-	if t == &h.patterns {
+	channels, patterns := h.Subscriptions(s)
+	count := channels + patterns
+	switch t {
+	case &h.patterns:
 		verb = "p" + verb
+	case &h.shards:
+		verb, count = "s"+verb, h.ShardSubscriptions(s)
 	}
 	w := s.Output()
 	w.Push(3)
@@ -72,35 +78,36 @@ func (h *Hub[S]) confirm(s S, t *topics[S], verb string, name *string) {
 	} else {
 		w.BulkString(*name)
 	}
-	channels, patterns := h.Subscriptions(s)
-	w.Int(int64(channels + patterns))
+	w.Int(int64(count))
 }
 
-func (h *Hub[S]) listChannels(s S, args [][]byte) {
-	if len(args) > 3 {
-		s.Output().Error(command.WrongArity("pubsub|channels"))
-		return
-	}
-	var names []string
-	for name := range h.channels.subscribers {
-		if len(args) == 2 || glob.Match(args[2], []byte(name)) {
-			names = append(names, name)
+func (t *topics[S]) list(fullName string) Handler[S] {
+	return func(s S, args [][]byte) {
+		if len(args) > 3 {
+			s.Output().Error(command.WrongArity(fullName))
+			return
 		}
+		var names []string
+		for name := range t.subscribers {
+			if len(args) == 2 || glob.Match(args[2], []byte(name)) {
+				names = append(names, name)
+			}
+		}
+		slices.Sort(names)
+		s.Output().Strings(names...)
 	}
-	slices.Sort(names)
-	s.Output().Strings(names...)
 }
 
 func (h *Hub[S]) countPatterns(s S, _ [][]byte) {
 	s.Output().Int(int64(len(h.patterns.subscribers)))
 }
 
-func (h *Hub[S]) countSubscribers(s S, args [][]byte) {
+func (t *topics[S]) count(s S, args [][]byte) {
 	w := s.Output()
 	w.Array(2 * len(args[2:]))
 	for _, name := range args[2:] {
 		w.Bulk(name)
-		w.Int(int64(h.Subscribers(string(name))))
+		w.Int(int64(len(t.subscribers[string(name)])))
 	}
 }
 

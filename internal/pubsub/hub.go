@@ -26,15 +26,21 @@ type Message struct {
 	// ByPattern says that the delivery is due to the subscription to Pattern.
 	ByPattern bool
 	Pattern   string
+	// Shard says that Channel is a shard channel.
+	Shard bool
 }
 
 // Write writes the message as its subscriber expects it.
 func (m Message) Write(w *resp.Writer) {
-	if m.ByPattern {
+	switch {
+	case m.ByPattern:
 		w.Push(4)
 		w.BulkString("pmessage")
 		w.BulkString(m.Pattern)
-	} else {
+	case m.Shard:
+		w.Push(3)
+		w.BulkString("smessage")
+	default:
 		w.Push(3)
 		w.BulkString("message")
 	}
@@ -45,7 +51,7 @@ func (m Message) Write(w *resp.Writer) {
 // Hub holds subscriptions. The zero value is an empty hub. It has one owner:
 // calls, those of its commands included, must not overlap.
 type Hub[S Subscriber] struct {
-	channels, patterns topics[S]
+	channels, patterns, shards topics[S]
 }
 
 // Publish delivers a message, and returns to how many subscriptions.
@@ -72,7 +78,7 @@ func (h *Hub[S]) Publish(channel, payload []byte) int {
 
 // Drop ends all of a subscriber's subscriptions, and tells it nothing.
 func (h *Hub[S]) Drop(s S) {
-	for _, t := range []*topics[S]{&h.channels, &h.patterns} {
+	for _, t := range []*topics[S]{&h.channels, &h.patterns, &h.shards} {
 		for name := range t.names[s] {
 			t.remove(s, name)
 		}
@@ -87,7 +93,7 @@ func (h *Hub[S]) Subscriptions(s S) (channels, patterns int) {
 // Subscribed reports whether s has any subscription.
 func (h *Hub[S]) Subscribed(s S) bool {
 	channels, patterns := h.Subscriptions(s)
-	return channels+patterns > 0
+	return channels+patterns+h.ShardSubscriptions(s) > 0
 }
 
 // Subscribers returns how many are subscribed to a channel by its name.
@@ -98,7 +104,7 @@ func (h *Hub[S]) Size() (channels, patterns int) {
 	return len(h.channels.subscribers), len(h.patterns.subscribers)
 }
 
-// topics is the relation between subscribers and either channels or patterns,
+// topics is the relation between subscribers and one kind of name,
 // indexed both ways.
 type topics[S Subscriber] struct {
 	subscribers multimap[string, S]

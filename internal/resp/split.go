@@ -89,9 +89,16 @@ func Quote(s string) string {
 	if s != "" && !strings.ContainsFunc(s, func(c rune) bool { return !plain(c) }) {
 		return s
 	}
-	b := []byte{'"'}
-	for _, c := range []byte(s) {
-		switch {
+	return string(AppendQuoted(nil, []byte(s)))
+}
+
+// AppendQuoted appends s in double quotes, escaped as Redis escapes it.
+func AppendQuoted(b, s []byte) []byte {
+	b = append(b, '"')
+	for _, c := range s {
+		switch named := strings.IndexByte("\n\r\t\a\b", c); {
+		case named >= 0:
+			b = append(b, '\\', "nrtab"[named])
 		case c == '"' || c == '\\':
 			b = append(b, '\\', c)
 		case c < ' ' || c >= 0x7f:
@@ -100,5 +107,5 @@ func Quote(s string) string {
 			b = append(b, c)
 		}
 	}
-	return string(append(b, '"'))
+	return append(b, '"')
 }

@@ -78,13 +78,19 @@ func describe(b []byte, c Client, now time.Time) []byte {
 	if !d.InMulti {
 		d.Queued = -1
 	}
+	if !d.Tracking {
+		d.Redirect = -1
+	}
 	b = fmt.Appendf(b, "id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d ",
 		s.ID, s.Addr, s.LocalAddr, d.FD, s.Name, now.Sub(s.Created)/time.Second, now.Sub(s.LastActive)/time.Second,
 		cmp.Or(typeLetters[d.Type]+d.Flags, "N"), d.DB)
-	b = fmt.Appendf(b, "sub=%d psub=%d ssub=0 multi=%d watch=%d qbuf=%d omem=%d tot-mem=%d ",
-		d.Channels, d.Patterns, d.Queued, d.Watched, d.Input, d.Output, d.Input+d.Output)
-	return fmt.Appendf(b, "cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
-		cmp.Or(s.LastCommand, "NULL"), s.User, s.Out.Protocol(), s.LibName, s.LibVersion)
+	// Some libraries fail on a line that lacks a field, so the parts of Redis's
+	// buffers that have no like here are given as 0.
+	b = fmt.Appendf(b, "sub=%d psub=%d ssub=%d multi=%d qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=%d rbp=0 obl=0 oll=0 ",
+		d.Channels, d.Patterns, d.Shards, d.Queued, d.Input, d.QueuedBytes, d.Buffer)
+	b = fmt.Appendf(b, "omem=%d tot-mem=%d events=r ", d.Output, d.Input+d.QueuedBytes+max(d.Output, d.Buffer))
+	return fmt.Appendf(b, "cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s watch=%d\n",
+		cmp.Or(s.LastCommand, "NULL"), s.User, d.Redirect, s.Out.Protocol(), s.LibName, s.LibVersion, d.Watched)
 }
 
 // filter selects the clients that pass all of its tests.

@@ -88,13 +88,18 @@ const (
 type Details struct {
 	Type Type
 	// Flags are CLIENT LIST's letters, other than the one for Type.
-	Flags              string
-	FD, DB             int
-	Channels, Patterns int
-	InMulti            bool
-	Queued, Watched    int
+	Flags                      string
+	FD, DB                     int
+	Channels, Patterns, Shards int
+	InMulti                    bool
+	Queued, Watched            int
 	// Input and Output are the bytes that wait in each direction.
 	Input, Output int
+	// QueuedBytes is the size of the transaction, and Buffer the room for replies.
+	QueuedBytes, Buffer int
+	// Redirect is who gets the invalidations, if Tracking is set.
+	Tracking bool
+	Redirect int64
 }
 
 // Handler runs a command for the connection c.

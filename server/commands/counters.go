@@ -55,6 +55,7 @@ func (c *Context) add(delta int64) {
 		return
 	}
 	c.setString(c.Key, c.decimal(sum), it.ExpireAt)
+	c.Notify(StringEvent, "incrby", c.Key.Name)
 	c.propagate()
 	c.Out.Int(sum)
 }
@@ -78,6 +79,7 @@ func incrByFloat(c *Context) {
 	}
 	text := formatExtended(x)
 	c.setString(c.Key, text, it.ExpireAt)
+	c.Notify(StringEvent, "incrbyfloat", c.Key.Name)
 	c.propagateAs(wordSet, c.Key.Name, text, wordKeepTTL)
 	c.Out.Bulk(text)
 }

@@ -82,6 +82,7 @@ func (c *Context) expireKeyAt(at int64) {
 	at = max(at, 1) // 0 would mean no expiry
 	c.db().SetExpiry(c.Key, at)
 	c.changed(c.Key)
+	c.Notify(GenericEvent, "expire", c.Key.Name)
 	c.propagateAs(wordPExpireAt, c.Key.Name, c.decimal(at))
 }
 
@@ -89,6 +90,7 @@ func (c *Context) expireKeyAt(at int64) {
 func (c *Context) persistKey() {
 	c.db().SetExpiry(c.Key, 0)
 	c.changed(c.Key)
+	c.Notify(GenericEvent, "persist", c.Key.Name)
 	c.propagateAs(wordPersist, c.Key.Name)
 }
 

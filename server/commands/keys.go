@@ -36,6 +36,7 @@ func del(c *Context) {
 	for i := 1; i < len(c.Args); i++ {
 		if k := c.key(i); c.db().Delete(k) {
 			c.changed(k)
+			c.Notify(GenericEvent, "del", k.Name)
 			deleted++
 		}
 	}
@@ -73,6 +74,12 @@ func (c *Context) moveKey(to *keyspace.DB, dst keyspace.Key) {
 	c.db().Move(c.Key, to, dst)
 	c.changed(c.Key)
 	c.changedIn(to.Index(), dst)
+	left, arrived := "rename_from", "rename_to"
+	if to != c.db() {
+		left, arrived = "move_from", "move_to"
+	}
+	c.Notify(GenericEvent, left, c.Key.Name)
+	c.NotifyIn(to.Index(), GenericEvent, arrived, dst.Name)
 	c.propagate()
 }
 
@@ -145,6 +152,7 @@ func copyKey(c *Context) {
 		}
 		to.Set(dst, it)
 		c.changedIn(to.Index(), dst)
+		c.NotifyIn(to.Index(), GenericEvent, "copy_to", dst.Name)
 		c.propagate()
 	}
 	c.flag(possible)

@@ -216,6 +216,10 @@ func (c *Context) setWith(opt *options, value []byte) {
 		return
 	}
 	c.setString(c.Key, value, at)
+	c.Notify(StringEvent, "set", c.Key.Name)
+	if opt.has(optTime) {
+		c.Notify(GenericEvent, "expire", c.Key.Name)
+	}
 	switch {
 	case opt.given == 0:
 		c.propagate()
@@ -228,7 +232,7 @@ func (c *Context) setWith(opt *options, value []byte) {
 
 func mset(c *Context) {
 	if c.paired() {
-		c.setPairs()
+		c.setPairs("set")
 		c.Out.OK()
 	}
 }
@@ -243,7 +247,7 @@ func msetNX(c *Context) {
 			return
 		}
 	}
-	c.setPairs()
+	c.setPairs("set")
 	c.Out.Int(1)
 }
 
@@ -254,9 +258,10 @@ func (c *Context) paired() bool {
 // name returns the command's name as errors give it.
 func (c *Context) name() string { return string(bytes.ToLower(c.Args[0])) }
 
-func (c *Context) setPairs() {
+func (c *Context) setPairs(event string) {
 	for i := 1; i < len(c.Args); i += 2 {
 		c.setString(c.key(i), c.Args[i+1], 0)
+		c.Notify(StringEvent, event, c.Args[i])
 	}
 	c.propagate()
 }
@@ -271,10 +276,10 @@ func strlen(c *Context) {
 func appendCommand(c *Context) {
 	it, found := c.db().Get(c.Key)
 	if !found {
-		c.setPairs()
+		c.setPairs("append")
 		c.Out.Int(int64(len(c.Args[2])))
 	} else if c.stringOrNone(&it) {
-		c.writeAt(int64(len(it.Value)), c.Args[2])
+		c.writeAt("append", int64(len(it.Value)), c.Args[2])
 	}
 }
 
@@ -292,17 +297,18 @@ func setRange(c *Context) {
 	case len(c.Args[3]) == 0:
 		c.Out.Int(int64(len(it.Value)))
 	default:
-		c.writeAt(offset, c.Args[3])
+		c.writeAt("setrange", offset, c.Args[3])
 	}
 }
 
-func (c *Context) writeAt(offset int64, data []byte) {
+func (c *Context) writeAt(event string, offset int64, data []byte) {
 	if offset > c.maxBulk()-int64(len(data)) {
 		c.Out.Error("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
 		return
 	}
 	c.Out.Int(int64(c.db().WriteAt(c.Key, int(offset), data)))
 	c.changed(c.Key)
+	c.Notify(StringEvent, event, c.Key.Name)
 	c.propagate()
 }
 

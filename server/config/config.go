@@ -31,6 +31,7 @@ const (
 // Config is the settings of one server. A copy shares nothing that is edited.
 type Config struct {
 	conf.Common
+	Observing
 	// File is the config file's absolute path, or empty.
 	File string
 
@@ -67,6 +68,7 @@ type Config struct {
 func Default() Config {
 	return Config{
 		Common:          conf.DefaultCommon(defaultPort),
+		Observing:       defaultObserving(),
 		Priority:        group.DefaultPriority,
 		Announced:       true,
 		ReadOnly:        true,
@@ -91,7 +93,7 @@ func Default() Config {
 
 // Table returns the directives, bound to c.
 func (c *Config) Table() conf.Table {
-	return slices.Concat(c.replicationTable(), c.dataTable(), c.packingTable(), conf.Table{
+	return slices.Concat(c.replicationTable(), c.dataTable(), c.observingTable(), c.packingTable(), conf.Table{
 		{Name: "sentinel-managed", Fixed: true, Value: conf.Bool(&c.Managed)},
 		{Name: "sync-timeout", Value: conf.Duration(&c.SyncTimeout, time.Millisecond, 10, math.MaxInt32)},
 		{Name: "shutdown-timeout", Value: seconds(&c.ShutdownTimeout, 0)},
@@ -140,7 +142,6 @@ func (c *Config) dataTable() conf.Table {
 		{Name: "dbfilename", Fixed: true, Value: conf.String(&c.dumpFile)},
 		{Name: "appendonly", Value: pinned("no", noPersistence, is("no"))},
 		{Name: "cluster-enabled", Fixed: true, Value: pinned("no", "cluster mode is not supported", is("no"))},
-		{Name: "notify-keyspace-events", Value: pinned("", "keyspace notifications are not supported", is(""))},
 		{Name: "maxmemory", Value: pinned("0", "a memory limit is not supported", func(s string) bool {
 			n, err := conf.ParseMemory(s)
 			return err == nil && n == 0

@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/picket-ha/picket/internal/pubsub"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/internal/session"
 )
@@ -26,12 +25,17 @@ type Client struct {
 
 	db         int
 	subscribed bool
+	monitors   bool
 	noEvict    bool
+	noTouch    bool
 	replies    replyMode
 	multi      transaction
+	tracking   tracking
 	// wrote is where the client's last write ends in the stream.
 	wrote int64
 	stall stall
+	// waiter is the command that is blocked on keys, or nil.
+	waiter *waiter
 
 	isMaster bool
 	replica  *replica // set by the first step of a replica's handshake
@@ -93,6 +97,7 @@ func (c *Client) Ended(err error) {
 // finish closes the client once its replies are sent.
 func (c *Client) finish() {
 	c.closing, c.stall = true, stall{}
+	c.e.blocking.leave(c)
 	c.e.unsent.add(c)
 }
 
@@ -110,6 +115,9 @@ func (c *Client) close() {
 	delete(e.clients, c)
 	e.hub.Drop(c)
 	e.unwatch(c)
+	e.blocking.leave(c)
+	e.tracker.stop(c)
+	e.stopMonitor(c)
 	if c.replica != nil {
 		e.replicaClosed(c)
 	}
@@ -156,9 +164,17 @@ func (c *Client) Details() session.Details {
 		Input: len(c.pending()), Output: int(c.backlog()),
 	}
 	d.Channels, d.Patterns = c.e.hub.Subscriptions(c)
-	for i, set := range []bool{c.multi.open, c.blocked(), c.multi.stale, c.closing, c.noEvict} {
+	d.Shards, d.Tracking, d.Redirect = c.e.hub.ShardSubscriptions(c), c.tracking.on, c.tracking.redirectID()
+	d.QueuedBytes, d.Buffer = c.multi.size, cap(c.out.Buf)
+	if r := c.e.topLevel; r != nil && c == c.e.running {
+		d.Input = max(d.Input, len(r.raw))
+	}
+	for i, set := range []bool{
+		c.monitors, c.multi.open, c.blocked(), c.tracking.on, c.tracking.broken, c.tracking.broadcast,
+		c.multi.stale, c.closing, c.noEvict, c.noTouch,
+	} {
 		if set {
-			d.Flags += "xbdce"[i : i+1]
+			d.Flags += "OxbtRBdceT"[i : i+1]
 		}
 	}
 	return d
@@ -167,20 +183,6 @@ func (c *Client) Details() session.Details {
 // Output implements [pubsub.Subscriber].
 func (c *Client) Output() *resp.Writer { return c.out }
 
-// Deliver implements [pubsub.Subscriber]. A message for the running client
-// follows its reply, which it could otherwise split.
-func (c *Client) Deliver(m pubsub.Message) {
-	switch {
-	case c.closing || c.overflowed:
-	case c == c.e.running:
-		c.deferred.RESP3 = c.out.RESP3
-		m.Write(&c.deferred)
-	default:
-		m.Write(c.out)
-		c.queued()
-	}
-}
-
 // listMark records which of the engine's lists a client is on.
 type listMark uint8
 
@@ -188,6 +190,7 @@ const (
 	inUnsent listMark = 1 << iota
 	inHolding
 	inStalled
+	inPushed
 )
 
 // clientList holds each client at most once, and reuses its memory.

@@ -33,19 +33,22 @@ func reset(c *Client, _ [][]byte) {
 	}
 	c.e.endTransaction(c)
 	c.e.hub.Drop(c)
+	c.e.tracker.stop(c)
+	c.e.stopMonitor(c)
 	c.session.Reset(c.e.auth)
-	c.db, c.subscribed, c.noEvict, c.replies = 0, false, false, replyOn
+	c.db, c.subscribed, c.noEvict, c.noTouch, c.replies = 0, false, false, false, replyOn
 	c.out.Status("RESET")
 }
 
 // publish also reaches the subscribers on replicas, unless the stream must
 // stand still.
-func publish(c *Client, args [][]byte) {
-	e := c.e
-	if e.streams() {
-		e.appendCommand(args)
+func publish(deliver func(channel, payload []byte) int) handler {
+	return func(c *Client, args [][]byte) {
+		if c.e.streams() {
+			c.e.appendCommand(args)
+		}
+		c.out.Int(int64(deliver(args[1], args[2])))
 	}
-	c.out.Int(int64(e.hub.Publish(args[1], args[2])))
 }
 
 func serverTime(c *Client, _ [][]byte) {
@@ -69,12 +72,15 @@ func clientReply(c *Client, args [][]byte) {
 	c.out.OK()
 }
 
-func clientNoEvict(c *Client, args [][]byte) {
-	on := command.Is(args[2], "on")
-	if !on && !command.Is(args[2], "off") {
+func clientNoEvict(c *Client, args [][]byte) { c.setSwitch(&c.noEvict, args[2]) }
+func clientNoTouch(c *Client, args [][]byte) { c.setSwitch(&c.noTouch, args[2]) }
+
+func (c *Client) setSwitch(p *bool, arg []byte) {
+	on := command.Is(arg, "on")
+	if !on && !command.Is(arg, "off") {
 		c.out.Error(command.SyntaxError)
 		return
 	}
-	c.noEvict = on
+	*p = on
 	c.out.OK()
 }

@@ -22,8 +22,32 @@ func (h dataHost) Propagate(db int, args [][]byte) { h.e.propagate(db, args) }
 func (h dataHost) Touched(db int, key []byte)      { h.e.touch(db, key) }
 func (h dataHost) Flushed(db int)                  { h.e.touchAll(db) }
 
+// touch tells all who depend on a key that it has changed.
+func (e *Engine) touch(db int, name []byte) {
+	e.spoil(db, name)
+	e.blocking.signal(db, name)
+	if e.tracker.active() {
+		e.tracker.invalidate(name, choose(e.expiring, nil, e.running))
+	}
+}
+
+// touchAll is touch for a database that is emptied or replaced.
+func (e *Engine) touchAll(db int) {
+	e.spoilAll(db)
+	e.blocking.signalAll(db)
+	e.tracker.flushed = e.tracker.active()
+}
+
+// typeOf looks at a key without deleting it if it has expired.
+func (e *Engine) typeOf(db int, name []byte) keyspace.Type {
+	e.keys.Expiry = keyspace.HideExpired
+	it, _ := e.keys.DB(db).Peek(keyspace.NewKey(name))
+	return it.Type
+}
+
 func (e *Engine) bindData() {
 	e.data = commands.Context{Keys: e.keys, Limits: &e.cfg.Packing, Host: dataHost{e}}
+	e.data.OnEvent, e.data.OnBlock, e.data.OnSignal = e.announce, e.block, e.blocking.signal
 	e.keys.OnExpire = func(db int, name []byte) {
 		e.stats.expired++
 		e.expiring = true
@@ -45,7 +69,12 @@ func (e *Engine) dataHandler(run func(*commands.Context)) handler {
 		}
 		d.MaxBulk = c.parser.MaxBulk // a master's stream is not held to this node's setting
 		d.Args, d.Key, d.DB, d.Out = args, r.key, c.db, c.out
+		d.CanBlock, e.keys.NoTouch = r == e.topLevel, c.noTouch && r.spec.Name != "touch"
+		misses := d.Misses
 		run(d)
+		if d.Events&commands.KeyMissEvent != 0 && d.Misses > misses {
+			e.announceMisses(c.db, r)
+		}
 	}
 }
 
@@ -58,11 +87,13 @@ func (e *Engine) sweep() {
 	d := &e.data
 	d.Args, d.Key, d.Out = nil, keyspace.Key{}, nil // these may point into large buffers
 	e.sweeping = e.keys.Compact(sweepBudget)
-	if !e.streams() || e.node.Admit(e.lastUptime) != insync.Run {
+	if e.noActiveExpiry || !e.streams() || e.node.Admit(e.lastUptime) != insync.Run {
 		return
 	}
 	e.keys.Expiry, e.writes.changed = keyspace.DeleteExpired, false
+	start := e.readClock()
 	e.sweeping = e.keys.ExpireDue(sweepBudget) || e.sweeping
+	e.spike("expire-cycle", e.readClock()-start)
 	if e.writes.changed {
 		e.wrote()
 	}

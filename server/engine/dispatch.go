@@ -14,6 +14,9 @@ import (
 // touchesData marks the commands that are admitted and gated.
 const touchesData = command.Write | command.ReadOnly
 
+// subscribes marks the commands that change subscriptions.
+const subscribes = command.PubSub | command.Subscribed
+
 const guardedError = "MASTERDOWN This node has started, and waits for the sentinels to give it its role."
 
 // replyMode is what CLIENT REPLY has set.
@@ -40,29 +43,51 @@ func (e *Engine) serve(c *Client, r *request) bool {
 	if e.mustWait(c, r, flags) {
 		return false
 	}
-	from, wasReplica := len(c.out.Buf), c.isReplica()
-	e.running, e.writes.changed = c, false
-	ran := e.dispatch(c, r, flags)
-	e.running = nil
-	if c.closed {
-		return true
-	}
-	if wasReplica || c.replies != replyOn {
-		c.mute(from)
-	}
-	if e.writes.changed {
-		c.wrote = e.stream.End()
-		c.hold(from, e.wrote())
-	} else if ran && flags&touchesData != 0 && e.node.Enrolled() {
-		c.hold(from, e.node.Read(e.uptime()))
-	}
-	if len(c.deferred.Buf) > 0 {
-		c.out.Buf, c.deferred.Buf = append(c.out.Buf, c.deferred.Buf...), nil
-	}
-	if !wasReplica {
-		c.queued()
+	e.execute(c, r, flags)
+	if len(e.blocking.ready) > 0 {
+		e.serveReady()
 	}
 	return true
+}
+
+// execute runs or refuses a request that has been admitted, and puts its reply,
+// and all that it has made known to others, behind its gate.
+func (e *Engine) execute(c *Client, r *request, flags command.Flags) {
+	from, wasReplica, w := len(c.out.Buf), c.isReplica(), &e.writes
+	e.running, e.topLevel, w.changed, w.revealed = c, r, false, false
+	ran := e.dispatch(c, r, flags)
+	e.running, e.topLevel = nil, nil
+	var gate insync.Gate
+	if w.changed {
+		c.wrote, gate = e.stream.End(), e.wrote()
+	} else if ran && (flags&touchesData != 0 || w.revealed) && e.node.Enrolled() {
+		gate = e.node.Read(e.uptime())
+	}
+	if !c.closed {
+		if (wasReplica || c.replies != replyOn) && c.stall.reason != forKeys {
+			// A subscription is confirmed by messages, which are never muted.
+			c.mute(choose(ran && flags&subscribes == subscribes, len(c.out.Buf), from))
+		}
+		if gate != (insync.Gate{}) {
+			c.hold(from, gate)
+		}
+		if !wasReplica {
+			c.queued()
+		}
+	}
+	if c.tracking.caching && !c.multi.open && c.stall.reason != forKeys && !command.Is(r.args[0], "client") {
+		c.tracking.caching = false
+	}
+	if len(e.pushed.items) > 0 || e.tracker.active() {
+		// What a client publishes may tell of its own earlier writes.
+		if last := len(c.holds) - 1; last >= 0 {
+			gate = gate.Merge(c.holds[last].gate)
+		}
+		e.sendPushes(gate)
+	}
+	if e.late {
+		e.newBatch()
+	}
 }
 
 // mute drops the reply that starts at from.
@@ -135,19 +160,39 @@ func (e *Engine) dispatch(c *Client, r *request, flags command.Flags) bool {
 	return true
 }
 
+// call runs a command: a client's own, or one of its transaction or script.
 func (e *Engine) call(c *Client, r *request) {
-	from := len(c.out.Buf)
+	from, stats := len(c.out.Buf), e.commandStats(r.spec)
+	if len(e.monitors) > 0 && runsScript(r.spec) {
+		e.tellMonitors(c, r)
+	}
+	timed, start := stats.untimed == 0 || len(r.raw) > bulkyCall, e.clock
+	if timed {
+		start = e.readClock()
+	}
 	e.request = r
 	r.spec.Handler(c, r.args)
-	e.stats.commands++
+	switch {
+	case c.stall.reason == forKeys: // it counts when it ends
+	case timed || len(c.out.Buf)-from > bulkyCall:
+		e.measure(c, r, start)
+	default:
+		stats.untimed--
+		stats.repeat()
+		e.stats.commands++
+	}
 	if len(c.out.Buf) > from && c.out.Buf[from] == '-' {
+		stats.failed++
 		e.failed(c, r, from)
+	}
+	if len(e.monitors) > 0 || e.tracker.active() {
+		e.observe(c, r)
 	}
 }
 
 // failed notes the error reply that starts at from.
 func (e *Engine) failed(c *Client, r *request, from int) {
-	e.stats.errors++
+	e.stats.countError(c.out.Buf[from+1:])
 	if c.isMaster {
 		e.upstream.noteFailure(r, c.out.Buf[from+1:])
 	}
@@ -158,6 +203,9 @@ func (e *Engine) reject(c *Client, r *request, problem string) {
 	if r.spec == e.exec && c.multi.open {
 		e.endTransaction(c)
 		problem = "EXECABORT Transaction discarded because of: " + strings.TrimPrefix(problem, "ERR ")
+	}
+	if r.spec != nil {
+		e.commandStats(r.spec).rejected++
 	}
 	c.multi.rejected = c.multi.open
 	c.out.Error(problem)
@@ -185,7 +233,7 @@ func (e *Engine) refusal(c *Client, r *request, flags command.Flags, context acl
 		return "ERR Command not allowed inside a transaction"
 	case c.subscribed && !c.out.RESP3 && flags&command.Subscribed == 0:
 		return pubsub.NotAllowed(s.FullName)
-	case c.isReplica() && flags&(touchesData|command.PubSub) != 0:
+	case (c.isReplica() || c.monitors) && flags&(touchesData|command.PubSub) != 0:
 		return "ERR Replica can't interact with the keyspace"
 	}
 	return e.roleRefusal(flags)

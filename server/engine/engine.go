@@ -32,6 +32,7 @@ import (
 	"github.com/picket-ha/picket/server/nodefile"
 	"github.com/picket-ha/picket/server/replication"
 	"github.com/picket-ha/picket/server/stream"
+	"github.com/picket-ha/picket/server/timing"
 )
 
 // Conn is the transport's side of a connection. No method blocks.
@@ -67,12 +68,19 @@ type Engine struct {
 	runID     group.RunID
 	started   time.Time
 	stats     stats
+	byCommand []commandStats // by ID
+	slowLog   timing.SlowLog
+	spikes    timing.Spikes
 
 	// now is read anew for each batch of commands.
 	now           time.Time
 	lastUptime    insync.Time
 	uptimeIsFresh bool
-	turn          uint64
+	// clock is the time from started to when a command was last timed, or to
+	// now. late says that a slow command has made now stale.
+	clock time.Duration
+	late  bool
+	turn  uint64
 	// again asks for another turn without waiting.
 	again                bool
 	nextCron, nextShrink time.Time
@@ -83,20 +91,31 @@ type Engine struct {
 	// running is the client whose command runs, and request that command.
 	running *Client
 	request *request
+	// topLevel is the request that the client sent, of which request may be a
+	// part. It is nil for a master's.
+	topLevel *request
 
 	clients  map[*Client]struct{}
 	lastID   int64
 	unsent   clientList // with output that may be sent
 	holding  clientList // with replies behind a gate
 	stalled  clientList // with a command that cannot run or finish yet
+	pushed   clientList // with messages whose gate is not known yet
+	monitors []*Client
 	hub      pubsub.Hub[*Client]
+	blocking blocking
+	tracker  tracker
 	watchers watchers
 	pause    pause
 
 	keys *keyspace.Keyspace
 	data commands.Context
+	// eventText is room for a keyspace notification.
+	eventText [256]byte
 	// sweeping is set while expiry or compaction has more to do.
 	sweeping bool
+	// noActiveExpiry is set by DEBUG SET-ACTIVE-EXPIRE.
+	noActiveExpiry bool
 	// expiring is set while a key is deleted because its time has passed.
 	expiring bool
 	// mostHeld is the most memory that keys has held since any was given back.
@@ -135,12 +154,13 @@ func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, err
 		writes:  writes{db: noDB},
 		feeds:   feeds{links: map[group.RunID]*Client{}},
 	}
-	e.unsent.mark, e.holding.mark, e.stalled.mark = inUnsent, inHolding, inStalled
+	e.unsent.mark, e.holding.mark, e.stalled.mark, e.pushed.mark = inUnsent, inHolding, inStalled, inPushed
 	e.node = insync.New(insync.Config{
 		ID: cmp.Or(stored.ID, group.NodeID(replication.NewID())), Run: e.runID, Managed: cfg.Managed,
 	}, stored.Order, transport.Uptime())
 	e.bindData()
 	e.buildTable()
+	e.byCommand, e.spikes = make([]commandStats, len(e.table.All())), timing.Spikes{}
 	if e.auth, err = session.Secure(e.table, &cfg.Common); err != nil {
 		file.Close()
 		return nil, err
@@ -173,11 +193,14 @@ func (e *Engine) configure(cfg config.Config) {
 	e.cfg = cfg
 	e.log.SetLevel(cfg.LogLevel)
 	e.node.SetTimeout(cfg.SyncTimeout)
+	e.chooseEvents()
+	e.chooseTiming()
 }
 
 // newBatch sets the time for the commands whose bytes have arrived by now.
 func (e *Engine) newBatch() {
 	e.now, e.uptimeIsFresh = time.Now(), false
+	e.clock, e.late = e.now.Sub(e.started), false
 	e.keys.SetNow(e.now.UnixMilli())
 }
 

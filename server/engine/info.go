@@ -49,7 +49,7 @@ func (t *infoText) size(field string, bytes int64) {
 	t.text(field+"_human", human)
 }
 
-func choose(cond bool, yes, no string) string {
+func choose[T any](cond bool, yes, no T) T {
 	if cond {
 		return yes
 	}
@@ -68,6 +68,10 @@ var infoSections = []struct {
 	{"Replication", (*Engine).infoReplication},
 	{"Picket", (*Engine).infoPicket},
 	{"CPU", (*Engine).infoCPU},
+	{"Modules", func(*Engine, *infoText) {}},
+	{"Commandstats", (*Engine).infoCommandStats},
+	{"Errorstats", (*Engine).infoErrorStats},
+	{"Latencystats", (*Engine).infoLatencyStats},
 	{"Cluster", func(_ *Engine, t *infoText) { t.flag("cluster_enabled", false) }},
 	{"Keyspace", (*Engine).infoKeyspace},
 }
@@ -76,10 +80,11 @@ func info(c *Client, args [][]byte) {
 	asked := func(name string) bool {
 		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return command.Is(arg, name) })
 	}
-	all := len(args) == 1 || asked("default") || asked("all") || asked("everything")
+	usual, all := len(args) == 1 || asked("default"), asked("all") || asked("everything")
 	var t infoText
 	for _, section := range infoSections {
-		if !all && !asked(strings.ToLower(section.title)) {
+		name := strings.ToLower(section.title)
+		if long := name == "commandstats" || name == "latencystats"; !all && (!usual || long) && !asked(name) {
 			continue
 		}
 		if len(t.b) > 0 {
@@ -124,7 +129,12 @@ func (e *Engine) infoClients(t *infoText) {
 	t.count("connected_clients", len(e.clients)-len(e.feeds.replicas))
 	t.count("maxclients", e.cfg.MaxClients)
 	t.count("blocked_clients", blocked)
+	t.count("tracking_clients", len(e.tracker.clients))
 	t.count("pubsub_clients", subscribed)
+	t.count("clients_in_timeout_table", len(e.blocking.deadlines))
+	keys, fragile := e.blocking.keys()
+	t.count("total_blocking_keys", keys)
+	t.count("total_blocking_keys_on_nokey", fragile)
 	t.count("clients_with_held_replies", len(e.holding.items))
 }
 
@@ -176,6 +186,10 @@ func (e *Engine) infoStats(t *infoText) {
 	t.number("keyspace_misses", e.data.Misses)
 	t.count("pubsub_channels", channels)
 	t.count("pubsub_patterns", patterns)
+	t.count("pubsubshard_channels", e.hub.ShardChannels())
+	t.count("tracking_total_keys", len(e.tracker.readers))
+	t.count("tracking_total_items", e.tracker.items)
+	t.count("tracking_total_prefixes", len(e.tracker.prefixes))
 	t.number("total_error_replies", s.errors)
 	t.number("client_query_buffer_limit_disconnections", s.queryOverflows)
 	t.number("client_output_buffer_limit_disconnections", s.outputOverflows)

@@ -161,11 +161,8 @@ func (e *Engine) unwatch(c *Client) {
 	c.multi.watched, c.multi.stale = nil, false
 }
 
-// isLive looks at a key without deleting it if it has expired.
 func (e *Engine) isLive(key watchedKey) bool {
-	e.keys.Expiry = keyspace.HideExpired
-	_, live := e.keys.DB(key.db).Peek(keyspace.NewKey([]byte(key.name)))
-	return live
+	return e.typeOf(key.db, []byte(key.name)) != keyspace.None
 }
 
 // watchedDiffers finds the changes that touch no key: one has run out of time,
@@ -179,8 +176,8 @@ func (e *Engine) watchedDiffers(c *Client) bool {
 	return false
 }
 
-// touch fails the transactions that watch a key.
-func (e *Engine) touch(db int, name []byte) {
+// spoil fails the transactions that watch a key.
+func (e *Engine) spoil(db int, name []byte) {
 	if len(e.watchers[db]) == 0 {
 		return
 	}
@@ -192,9 +189,9 @@ func (e *Engine) touch(db int, name []byte) {
 	}
 }
 
-// touchAll fails the transactions that watch a live key of a database that is
+// spoilAll fails the transactions that watch a live key of a database that is
 // emptied or replaced.
-func (e *Engine) touchAll(db int) {
+func (e *Engine) spoilAll(db int) {
 	for name, clients := range e.watchers[db] {
 		for c := range clients {
 			c.multi.stale = c.multi.stale || c.multi.watched[watchedKey{db, name}]

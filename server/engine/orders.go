@@ -162,5 +162,6 @@ func (e *Engine) tellNews() {
 	if e.news {
 		e.news = false
 		e.hub.Publish([]byte(group.NewsChannel), nil)
+		e.sendPushes(insync.Gate{})
 	}
 }

@@ -20,8 +20,10 @@ type output struct {
 	sent    int
 	outPeak int // the longest that the buffer has been since the last shrinking
 	holds   []hold
-	// deferred takes messages that arrive while the client's command runs.
-	deferred resp.Writer
+	// pushes takes messages until their gate is known, and heldPushes counts
+	// the bytes of those that are then held.
+	pushes     resp.Writer
+	heldPushes int
 	// congested is set from a short write until the transport has room.
 	congested bool
 	// overflowed marks a client that is past its output limit, and about to close.
@@ -34,6 +36,8 @@ type hold struct {
 	from int
 	gate insync.Gate
 	turn uint64
+	// pushes is its share of heldPushes.
+	pushes int
 }
 
 func (c *Client) ready() []byte {
@@ -60,7 +64,7 @@ func (c *Client) backlog() int64 {
 // of one turn share a hold, since the replicas acknowledge them together.
 func (c *Client) hold(from int, gate insync.Gate) {
 	e := c.e
-	if last := len(c.holds) - 1; last >= 0 && c.holds[last].turn == e.turn {
+	if last := len(c.holds) - 1; last >= 0 && (c.holds[last].turn == e.turn || len(c.holds) >= maxHolds) {
 		c.holds[last].gate = c.holds[last].gate.Merge(gate)
 	} else if !e.node.Open(gate) {
 		c.holds = append(c.holds, hold{from: from, gate: gate, turn: e.turn})
@@ -73,6 +77,7 @@ func (c *Client) hold(from int, gate insync.Gate) {
 func (c *Client) release() bool {
 	opened := 0
 	for opened < len(c.holds) && c.e.node.Open(c.holds[opened].gate) {
+		c.heldPushes -= c.holds[opened].pushes
 		opened++
 	}
 	if opened > 0 {
@@ -86,7 +91,7 @@ func (c *Client) release() bool {
 // the middle of another client's command.
 func (c *Client) queued() {
 	c.e.unsent.add(c)
-	if hard := c.e.cfg.OutputLimits.For(c.kind()).Hard; hard > 0 && int64(len(c.out.Buf)-c.sent) > hard {
+	if hard := c.e.cfg.OutputLimits.For(c.kind()).Hard; hard > 0 && int64(len(c.out.Buf)+len(c.pushes.Buf)-c.sent) > hard {
 		c.overflowed = true
 	}
 }

@@ -13,6 +13,7 @@ import (
 func (e *Engine) park(addr group.Addr) {
 	e.endBlock()
 	e.dropUpstream()
+	e.blocking.demoted = e.blocking.demoted || e.isMaster()
 	next := &upstream{addr: addr, tryingSince: e.now}
 	if e.upstream != nil {
 		next.lostAt = e.upstream.lostAt

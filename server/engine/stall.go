@@ -1,11 +1,10 @@
 package engine
 
 import (
-	"math"
 	"time"
 
 	"github.com/picket-ha/picket/internal/command"
-	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/commands"
 	"github.com/picket-ha/picket/server/insync"
 )
 
@@ -17,6 +16,8 @@ type stall struct {
 	// replicas is how many a WAIT wants, and deadline, unless zero, until when.
 	replicas int64
 	deadline time.Time
+	// problem is the error with which CLIENT UNBLOCK has ended the WAIT.
+	problem string
 }
 
 type stallReason uint8
@@ -27,6 +28,7 @@ const (
 	forRoom                  // too many of its replies are held
 	forAdmission             // the node is fenced, draining or paused
 	forReplicas              // in WAIT
+	forKeys                  // in a blocking command
 	forExit                  // in SHUTDOWN
 )
 
@@ -62,12 +64,12 @@ func (c *Client) mayResume() bool {
 	return false
 }
 
-// resumeIfReady reports whether the client is still stalled.
+// resumeIfReady reports whether the client stays on the list of the stalled.
 func (c *Client) resumeIfReady() bool {
 	if c.mayResume() {
 		c.resume()
 	}
-	return c.stall.reason != notStalled
+	return c.stall.reason != notStalled && c.stall.reason != forKeys
 }
 
 // pause is CLIENT PAUSE.
@@ -115,13 +117,5 @@ func clientUnpause(c *Client, _ [][]byte) {
 
 // parseTimeout reads milliseconds, or replies with an error.
 func (c *Client) parseTimeout(arg []byte) (time.Duration, bool) {
-	const longest = math.MaxInt64 / 2 / int64(time.Millisecond)
-	ms, ok := resp.ParseInt(arg)
-	switch {
-	case !ok:
-		c.out.Error("ERR timeout is not an integer or out of range")
-	case ms < 0:
-		c.out.Error("ERR timeout is negative")
-	}
-	return time.Duration(min(ms, longest)) * time.Millisecond, ok && ms >= 0
+	return commands.ParseTimeout(c.out, arg, c.e.now.UnixMilli())
 }

@@ -19,6 +19,8 @@ type stats struct {
 	expired                                      int64
 	brokenLinks                                  int64
 
+	byError map[string]int64 // by code
+
 	peakMemory int64
 	rate       int64 // commands a second
 	// sampled is the count of commands at sampledAt.
@@ -36,5 +38,6 @@ func (s *stats) sample(now time.Time, memory int64) {
 
 func (e *Engine) resetStats() {
 	e.stats = stats{sampledAt: e.now}
+	clear(e.byCommand)
 	e.data.Stats = commands.Stats{}
 }

@@ -29,15 +29,24 @@ func (e *Engine) buildTable() {
 		command.Adapt(session.Commands(e), func(h session.Handler) handler {
 			return func(c *Client, args [][]byte) { h(c, args) }
 		}),
-		command.Adapt(e.hub.Commands(), func(h pubsub.Handler[*Client]) handler {
+		command.Adapt(append(e.hub.Commands(), e.hub.ShardCommands()...), func(h pubsub.Handler[*Client]) handler {
 			return func(c *Client, args [][]byte) {
 				h(c, args)
 				c.subscribed = e.hub.Subscribed(c)
 			}
 		}),
+		e.publishCommands(), trackingCommands(), observingCommands(), standaloneCommands(),
 		connectionCommands(), transactionCommands(), serverCommands(), replicationCommands(),
 	)
 	e.exec = e.table.Lookup([]byte("exec"))
+}
+
+func (e *Engine) publishCommands() []spec {
+	const flags = quick | command.PubSub | command.MayReplicate
+	return []spec{
+		{Name: "publish", Arity: 3, Flags: flags, Handler: publish(e.hub.Publish), Summary: "Send a message to a channel."},
+		{Name: "spublish", Arity: 3, Flags: flags, Handler: publish(e.hub.PublishToShard), Summary: "Send a message to a shard channel."},
+	}
 }
 
 func connectionCommands() []spec {
@@ -49,11 +58,12 @@ func connectionCommands() []spec {
 			Name: "reset", Arity: 1, Flags: plain | quick | command.NoAuth | command.Subscribed | command.Immediate, ACL: acl,
 			Handler: reset, Summary: "Return the connection to its first state.",
 		},
-		{Name: "publish", Arity: 3, Flags: quick | command.PubSub | command.MayReplicate, Handler: publish, Summary: "Send a message to a channel."},
 		{Name: "client", Arity: -2, Summary: "Manage connections.", Subcommands: []spec{
 			{Name: "pause", Arity: -3, Flags: admin, ACL: acl, Handler: clientPause, Syntax: "<milliseconds> [WRITE|ALL]", Summary: "Make clients' commands wait."},
 			{Name: "unpause", Arity: 2, Flags: admin, ACL: acl, Handler: clientUnpause, Summary: "End a pause."},
 			{Name: "reply", Arity: 3, Flags: plain, ACL: acl, Handler: clientReply, Syntax: "(ON|OFF|SKIP)", Summary: "Choose whether this connection gets replies."},
+			{Name: "unblock", Arity: -3, Flags: admin, ACL: acl, Handler: clientUnblock, Syntax: "<id> [TIMEOUT|ERROR]", Summary: "End a client's blocking command."},
+			{Name: "no-touch", Arity: 3, Flags: plain, ACL: acl, Handler: clientNoTouch, Syntax: "(ON|OFF)", Summary: "Keep this connection's reads from counting as uses."},
 			{Name: "no-evict", Arity: 3, Flags: admin, ACL: acl, Handler: clientNoEvict, Syntax: "(ON|OFF)", Summary: "Mark this connection as one not to evict."},
 		}},
 	}

@@ -22,11 +22,13 @@ func (e *Engine) EndTurn() (wait time.Duration, done bool) {
 	if e.pause.mode != notPaused && !e.now.Before(e.pause.until) {
 		e.pause = pause{}
 	}
+	e.tendBlocked()
 	e.stalled.sift((*Client).resumeIfReady)
 	if !e.now.Before(e.nextCron) {
 		e.cron()
 	}
 	e.sweep()
+	e.tendPushes()
 	e.tendUpstream()
 	e.askForAcks()
 
@@ -56,6 +58,7 @@ func (e *Engine) nextDeadline() time.Time {
 		}
 	}
 	consider(e.pause.until)
+	consider(e.nextTimeout())
 	if e.upstream != nil {
 		consider(e.upstream.retryAt)
 	}
@@ -101,7 +104,7 @@ func (e *Engine) checkIdle(c *Client) {
 			c.evict("the master's beats have stopped")
 		}
 	case session.Normal:
-		if e.cfg.Timeout > 0 && idle > e.cfg.Timeout && c.stall.reason == notStalled && len(c.holds) == 0 {
+		if e.cfg.Timeout > 0 && idle > e.cfg.Timeout && c.stall.reason == notStalled && len(c.holds) == 0 && !c.monitors {
 			c.close()
 		}
 	}

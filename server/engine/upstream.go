@@ -10,6 +10,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/keyspace"
 	"github.com/picket-ha/picket/server/rdb"
 	"github.com/picket-ha/picket/server/replication"
@@ -258,6 +259,10 @@ func (e *Engine) applyFromMaster(c *Client, r *request) {
 		}
 		e.stream.Append(r.raw)
 		e.writes.db = c.db
+		if len(e.pushed.items) > 0 || len(e.blocking.ready) > 0 {
+			e.sendPushes(insync.Gate{})
+			e.serveReady()
+		}
 	}
 }
 

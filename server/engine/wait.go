@@ -70,7 +70,9 @@ func (e *Engine) endWaits() {
 		case len(c.holds) > 0:
 			continue
 		case !e.isMaster():
-			c.out.Error("UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)")
+			c.out.Error(demotedError)
+		case s.problem != "":
+			c.out.Error(s.problem)
 		case have >= s.replicas:
 			c.out.Int(have)
 		default:

@@ -21,6 +21,8 @@ type writes struct {
 	db int
 	// changed says that a change of data was added since it was last cleared.
 	changed bool
+	// revealed says that a command not marked as a read has shown data.
+	revealed bool
 	// end is where the last change of data ends.
 	end     int64
 	block   blockState

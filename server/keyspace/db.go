@@ -46,7 +46,9 @@ func (db *DB) Get(k Key) (it Item, ok bool) {
 	if c == nil {
 		return it, false
 	}
-	c.touch(db.ks.clock)
+	if !db.ks.NoTouch {
+		c.touch(db.ks.clock)
+	}
 	db.t.read(c, &it)
 	return it, true
 }
@@ -78,6 +80,7 @@ func (db *DB) Set(k Key, it Item) (replaced bool) {
 	p, c := t.find(k)
 	if c == nil {
 		t.insert(k, &it, db.ks.clock)
+		db.noteCreated(k)
 		return false
 	}
 	replaced = !db.ks.lapsed(c)
@@ -86,7 +89,16 @@ func (db *DB) Set(k Key, it Item) (replaced bool) {
 	}
 	t.preserve(p, c)
 	t.overwrite(p, c, k, &it, db.ks.clock)
+	if !replaced {
+		db.noteCreated(k)
+	}
 	return replaced
+}
+
+func (db *DB) noteCreated(k Key) {
+	if db.ks.OnCreate != nil {
+		db.ks.OnCreate(db.index, k.Name)
+	}
 }
 
 // Delete removes k and reports whether it was live.

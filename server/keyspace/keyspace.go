@@ -83,6 +83,10 @@ type Keyspace struct {
 	// OnExpire, if set, is called just before a key is deleted because its time
 	// has passed. It must not use the Keyspace or keep name.
 	OnExpire func(db int, name []byte)
+	// OnCreate, if set, is called when a key comes to exist, under the same rules.
+	OnCreate func(db int, name []byte)
+	// NoTouch keeps Get from counting as an access.
+	NoTouch bool
 
 	dbs      [Databases]DB
 	now      int64

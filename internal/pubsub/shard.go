@@ -1,0 +1,32 @@
+package pubsub
+
+import "github.com/picket-ha/picket/internal/command"
+
+// ShardCommands returns SSUBSCRIBE, SUNSUBSCRIBE and their part of PUBSUB.
+// Without a cluster, shard channels are only a second set of names, which no
+// pattern matches.
+func (h *Hub[S]) ShardCommands() []command.Spec[Handler[S]] {
+	return []command.Spec[Handler[S]]{
+		{Name: "ssubscribe", Arity: -2, Flags: change, Handler: h.subscribe(&h.shards), Summary: "Listen to shard channels."},
+		{Name: "sunsubscribe", Arity: -1, Flags: change, Handler: h.unsubscribe(&h.shards), Summary: "Stop listening to shard channels."},
+		{Name: "pubsub", Arity: -2, Subcommands: []command.Spec[Handler[S]]{
+			{Name: "shardchannels", Arity: -2, Flags: query, Handler: h.shards.list("pubsub|shardchannels"), Syntax: "[<pattern>]", Summary: "List the shard channels that have subscribers."},
+			{Name: "shardnumsub", Arity: -2, Flags: query, Handler: h.shards.count, Syntax: "[<channel> ...]", Summary: "Count the subscribers of shard channels."},
+		}},
+	}
+}
+
+// PublishToShard is [Hub.Publish] for a shard channel.
+func (h *Hub[S]) PublishToShard(channel, payload []byte) int {
+	subscribers := h.shards.subscribers[string(channel)]
+	for s := range subscribers {
+		s.Deliver(Message{Channel: channel, Payload: payload, Shard: true})
+	}
+	return len(subscribers)
+}
+
+// ShardSubscriptions returns how many shard channels s is subscribed to.
+func (h *Hub[S]) ShardSubscriptions(s S) int { return len(h.shards.names[s]) }
+
+// ShardChannels returns how many shard channels have a subscriber.
+func (h *Hub[S]) ShardChannels() int { return len(h.shards.subscribers) }
