@@ -22,8 +22,8 @@ type findings struct {
 }
 
 // audit is the auditor's task. It runs for each new process and each change of
-// credentials. It repeats for an ACL user, whose rights can change at any time,
-// and while something is missing.
+// credentials. It repeats, for a node's passwords, rules and certificate can
+// change at any time, and the connections that are open do not notice.
 func (n *Node) audit() time.Duration {
 	var opts *options
 	var isPicket, muted bool
@@ -40,7 +40,9 @@ func (n *Node) audit() time.Duration {
 		return auditRetry
 	}
 	found, err := n.rehearse(opts, isPicket)
-	if err != nil {
+	if isDenial(err) {
+		found.needed = err
+	} else if err != nil {
 		return auditRetry
 	}
 	warn := false
@@ -54,13 +56,14 @@ func (n *Node) audit() time.Duration {
 	if warn {
 		n.cfg.Log.Warn().Err(found.optional).Msg("a failover will have to do without a command that the node refuses")
 	}
-	period := auditPeriod
-	if found.needed != nil {
-		period = auditRetry
-	} else if opts.user == "" {
-		return untilKicked
+	switch nodes := &n.monitor.load.nodes; {
+	case found.needed != nil:
+		return max(auditRetry, share(nodes, maxAuditRate))
+	case opts.auth() != nil:
+		return max(auditPeriod, share(nodes, maxAuditRate))
+	default:
+		return max(auditPeriod, share(nodes, maxOpenAuditRate))
 	}
-	return max(period, share(&n.monitor.load.nodes, maxAuditRate))
 }
 
 func errorText(err error) string {

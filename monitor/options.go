@@ -82,6 +82,7 @@ const (
 	maxRedialRate    = 2000
 	maxEagerInfoRate = 5000
 	maxAuditRate     = 200
+	maxOpenAuditRate = 20 // of nodes that need no password
 )
 
 // startBurst is how far first dials may run ahead of maxRedialRate.

@@ -99,22 +99,31 @@ func (e *RuleError) Reply() string {
 func (u User) with(rules []string) (User, *RuleError) {
 	u.passwords, u.selectors = slices.Clone(u.passwords), slices.Clone(u.selectors)
 	u.selectors[0] = u.selectors[0].clone()
-	for i := 0; i < len(rules); i++ {
-		first, rule := i, rules[i]
-		if strings.HasPrefix(rule, "(") {
-			n := slices.IndexFunc(rules[i:], func(r string) bool { return strings.HasSuffix(r, ")") })
-			if n < 0 {
-				return u, &RuleError{first + 1, rule, errUnmatched}
-			}
-			rule, i = strings.Join(rules[i:i+n+1], " "), i+n
-		}
+	joined, fault := joinSelectors(rules)
+	if fault != nil {
+		return u, fault
+	}
+	for i, rule := range joined {
 		if err := u.apply(rule); err != nil {
-			return u, &RuleError{first + 1, rule, err}
+			return u, &RuleError{i + 1, rule, err}
 		}
 	}
 	root := &u.selectors[0]
 	u.unrestricted = root.allKeys && root.allChannels && !slices.Contains(root.allowed, false)
 	return u, nil
+}
+
+func joinSelectors(rules []string) (joined []string, fault *RuleError) {
+	for len(rules) > 0 {
+		n := 1
+		if strings.HasPrefix(rules[0], "(") {
+			if n += slices.IndexFunc(rules, func(r string) bool { return strings.HasSuffix(r, ")") }); n == 0 {
+				return nil, &RuleError{len(joined) + 1, rules[0], errUnmatched}
+			}
+		}
+		joined, rules = append(joined, strings.Join(rules[:n], " ")), rules[n:]
+	}
+	return joined, nil
 }
 
 func (u *User) apply(rule string) error {
