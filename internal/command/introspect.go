@@ -18,7 +18,8 @@ func (t *Table[H]) introspection() []Spec[Builtin] {
 	command.Subcommands = []Spec[Builtin]{
 		sub("count", 2, func(w *resp.Writer, _ [][]byte) { w.Int(int64(len(t.specs))) }, "", "Count the commands."),
 		sub("docs", -2, t.replyDocs, "[<command> ...]", "Say what commands do."),
-		sub("getkeys", -3, t.replyKeys, "<command> [<arg> ...]", "Pick out the keys of a full command."),
+		sub("getkeys", -3, t.replyKeys(false), "<command> [<arg> ...]", "Pick out the keys of a full command."),
+		sub("getkeysandflags", -3, t.replyKeys(true), "<command> [<arg> ...]", "Pick out the keys of a full command, and how each is used."),
 		sub("info", -2, t.replyInfo, "[<command> ...]", "Describe commands."),
 		sub("list", -2, t.replyList, "[FILTERBY (MODULE <name>|ACLCAT <category>|PATTERN <pattern>)]", "List command names."),
 	}
@@ -63,24 +64,31 @@ func writeInfo[H any](w *resp.Writer, specs []*Spec[H]) {
 		w.Array(10)
 		w.BulkString(s.FullName)
 		w.Int(int64(s.Arity))
-		writeNames(w, uint32(s.Flags), flagNames)
+		if s.Keys.movable() {
+			writeNames(w, uint32(s.Flags), flagNames, "movablekeys")
+		} else {
+			writeNames(w, uint32(s.Flags), flagNames)
+		}
 		w.Int(int64(s.Keys.First))
 		w.Int(int64(s.Keys.Last))
 		w.Int(int64(s.Keys.Step))
 		writeNames(w, uint32(s.Categories()), categoryNames)
 		w.Set(0) // tips
-		w.Set(0) // key specifications
+		s.writeKeySpecs(w)
 		writeInfo(w, pointers(s.Subcommands))
 	}
 }
 
-// writeNames writes the names of the bits in set that have one.
-func writeNames(w *resp.Writer, set uint32, names []string) {
-	w.Set(bits.OnesCount32(set & (1<<len(names) - 1)))
+// writeNames writes the names of the bits in set that have one, and then more.
+func writeNames(w *resp.Writer, set uint32, names []string, more ...string) {
+	w.Set(bits.OnesCount32(set&(1<<len(names)-1)) + len(more))
 	for i, name := range names {
 		if set&(1<<i) != 0 {
 			w.Status(name)
 		}
+	}
+	for _, name := range more {
+		w.Status(name)
 	}
 }
 
@@ -96,7 +104,7 @@ func writeDocs[H any](w *resp.Writer, specs []*Spec[H]) {
 		w.BulkString("summary")
 		w.BulkString(s.Summary)
 		w.BulkString("group")
-		w.BulkString(s.group())
+		w.BulkString(s.Group())
 		if len(s.Subcommands) > 0 {
 			w.BulkString("subcommands")
 			writeDocs(w, pointers(s.Subcommands))
@@ -104,8 +112,8 @@ func writeDocs[H any](w *resp.Writer, specs []*Spec[H]) {
 	}
 }
 
-// group returns the heading under which redis-cli's help files the command.
-func (s *Spec[H]) group() string {
+// Group returns the heading under which redis-cli's help files the command.
+func (s *Spec[H]) Group() string {
 	const kinds = CatKeyspace | CatSet | CatSortedSet | CatList | CatHash | CatString | CatBitmap | CatHyperLogLog |
 		CatGeo | CatStream | CatPubSub | CatConnection | CatTransaction | CatScripting
 	kind := s.Categories() & kinds
@@ -122,18 +130,28 @@ func (s *Spec[H]) group() string {
 	return categoryNames[bits.TrailingZeros32(uint32(kind))][1:]
 }
 
-func (t *Table[H]) replyKeys(w *resp.Writer, args [][]byte) {
-	call := args[2:]
-	s, err := t.Resolve(call)
-	switch {
-	case t.Lookup(call[0]) == nil:
-		w.Error("ERR Invalid command specified")
-	case err != nil:
-		w.Error("ERR Invalid number of arguments specified for command")
-	case s.Keys.First == 0 && s.Keys.Find == nil:
-		w.Error("ERR The command has no key arguments")
-	default:
-		w.Buf = resp.AppendCommand(w.Buf, s.Keys.Of(call)...)
+func (t *Table[H]) replyKeys(withFlags bool) Builtin {
+	return func(w *resp.Writer, args [][]byte) {
+		call := args[2:]
+		s, err := t.Resolve(call)
+		switch {
+		case t.Lookup(call[0]) == nil:
+			w.Error("ERR Invalid command specified")
+		case err != nil:
+			w.Error("ERR Invalid number of arguments specified for command")
+		case s.Keys.First == 0 && s.Keys.Find == nil:
+			w.Error("ERR The command has no key arguments")
+		case !withFlags:
+			w.Buf = resp.AppendCommand(w.Buf, s.Keys.Of(call)...)
+		default:
+			keys := slices.Collect(s.Keys.In(call))
+			w.Array(len(keys))
+			for _, key := range keys {
+				w.Array(2)
+				w.Bulk(call[key.Index])
+				s.writeAccess(w, key.Access)
+			}
+		}
 	}
 }
 

@@ -38,6 +38,8 @@ type Keys struct {
 	// describe those that never move. It gets arguments of the right arity, but
 	// otherwise unchecked; an Index past their end is ignored.
 	Find func(args [][]byte) []Key
+	// Steady says that Find varies only the access, and no key moves.
+	Steady bool
 }
 
 // Key is one key among a command's arguments.

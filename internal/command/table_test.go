@@ -40,7 +40,7 @@ func TestTable(t *testing.T) {
 		"command list filterby aclcat READ":  "*1 $3 get",
 		"command list filterby pattern *|o*": "*1 $8 box|open",
 		"command docs get nothing":           "*2 $3 get *4 $7 summary $5 Read. $5 group $6 string",
-		"command info get nothing":           "*2 *10 $3 get :2 *2 +readonly +fast :1 :1 :1 *3 +@read +@string +@fast *0 *0 *0 $-1",
+		"command info get nothing":           "*2 *10 $3 get :2 *2 +readonly +fast :1 :1 :1 *3 +@read +@string +@fast *0 *1 *6 $5 flags *2 +RO +access $12 begin_search *4 $4 type $5 index $4 spec *2 $5 index :1 $9 find_keys *4 $4 type $5 range $4 spec *6 $7 lastkey :0 $7 keystep :1 $5 limit :0 *0 $-1",
 		"box help": "*7 +BOX <subcommand> [<arg> [value] [opt] ...]. Subcommands are: " +
 			"+HELP + Print this help. +OPEN <id> + Open it. +SHUT + Shut it.",
 	} {

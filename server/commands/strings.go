@@ -13,7 +13,7 @@ func stringSpecs() []Spec {
 		{Name: "getdel", Arity: 2, Flags: writeFast, Keys: oneKey, Handler: getDel, Summary: "Return a key's value and delete it."},
 		{Name: "getex", Arity: -2, Flags: writeFast, Keys: oneKey, Handler: getEx, Summary: "Return a key's value and change its expiry."},
 		{Name: "mget", Arity: -2, Flags: readFast, Keys: allKeys, Handler: mget, Summary: "Return the values of several keys."},
-		{Name: "set", Arity: -3, Flags: grow, Keys: command.Keys{First: 1, Last: 1, Step: 1, Find: setKeys}, Handler: set, Summary: "Give a key a value."},
+		{Name: "set", Arity: -3, Flags: grow, Keys: command.Keys{First: 1, Last: 1, Step: 1, Find: setKeys, Steady: true}, Handler: set, Summary: "Give a key a value."},
 		{Name: "setnx", Arity: 3, Flags: growFast, Keys: oneKey.With(command.Writes), Handler: msetNX, Summary: "Give a key a value, unless it exists."},
 		{Name: "setex", Arity: 4, Flags: grow, Keys: oneKey.With(command.Writes), Handler: setFor(seconds), Summary: "Give a key a value for some seconds."},
 		{Name: "psetex", Arity: 4, Flags: grow, Keys: oneKey.With(command.Writes), Handler: setFor(millis), Summary: "Give a key a value for some milliseconds."},

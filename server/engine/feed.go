@@ -41,6 +41,8 @@ type replica struct {
 	// run is set if it has presented a link.
 	run group.RunID
 
+	// file gathers the snapshot for a replica that must first be told its length.
+	file []byte
 	// cursor is the offset of the next byte to send.
 	cursor  int64
 	beats   []beat

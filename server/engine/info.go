@@ -110,6 +110,10 @@ func (e *Engine) infoServer(t *infoText) {
 	t.number("server_time_usec", e.now.UnixMicro())
 	t.seconds("uptime_in_seconds", uptime)
 	t.number("uptime_in_days", int64(uptime/day))
+	t.number("hz", int64(time.Second/cronPeriod))
+	if path, err := os.Executable(); err == nil {
+		t.text("executable", path)
+	}
 	t.text("config_file", e.cfg.File)
 	if e.shutdown != nil {
 		t.number("shutdown_in_milliseconds", max(e.shutdown.deadline.Sub(e.now).Milliseconds(), 0))
@@ -117,8 +121,9 @@ func (e *Engine) infoServer(t *infoText) {
 }
 
 func (e *Engine) infoClients(t *infoText) {
-	blocked, subscribed := 0, 0
+	var blocked, subscribed, mostIn, mostOut int
 	for c := range e.clients {
+		mostIn, mostOut = max(mostIn, c.inPeak), max(mostOut, c.outPeak)
 		if c.blocked() {
 			blocked++
 		}
@@ -128,6 +133,8 @@ func (e *Engine) infoClients(t *infoText) {
 	}
 	t.count("connected_clients", len(e.clients)-len(e.feeds.replicas))
 	t.count("maxclients", e.cfg.MaxClients)
+	t.count("client_recent_max_input_buffer", mostIn)
+	t.count("client_recent_max_output_buffer", mostOut)
 	t.count("blocked_clients", blocked)
 	t.count("tracking_clients", len(e.tracker.clients))
 	t.count("pubsub_clients", subscribed)
@@ -163,6 +170,7 @@ func processMemory() int64 {
 func (e *Engine) infoPersistence(t *infoText) {
 	t.flag("loading", false)
 	t.flag("async_loading", !e.isMaster() && e.upstream.transferring())
+	t.number("rdb_changes_since_last_save", e.data.Changes)
 	t.flag("rdb_bgsave_in_progress", e.feeds.snapshot != nil)
 	t.flag("aof_enabled", false)
 }
@@ -172,9 +180,11 @@ func (e *Engine) infoStats(t *infoText) {
 	channels, patterns := e.hub.Size()
 	t.number("total_connections_received", s.connections)
 	t.number("total_commands_processed", s.commands)
-	t.number("instantaneous_ops_per_sec", s.rate)
+	t.number("instantaneous_ops_per_sec", int64(s.commandRate.perSecond))
 	t.number("total_net_input_bytes", s.bytesIn)
 	t.number("total_net_output_bytes", s.bytesOut)
+	t.text("instantaneous_input_kbps", fmt.Sprintf("%.2f", s.inRate.perSecond/1024))
+	t.text("instantaneous_output_kbps", fmt.Sprintf("%.2f", s.outRate.perSecond/1024))
 	t.number("rejected_connections", s.rejected)
 	t.number("sync_full", s.fullSyncs)
 	t.number("sync_partial_ok", s.partialSyncs)
@@ -271,7 +281,21 @@ func (e *Engine) infoCPU(t *infoText) {
 func (e *Engine) infoKeyspace(t *infoText) {
 	for i := range keyspace.Databases {
 		if db := e.keys.DB(i); db.Len() > 0 {
-			t.text("db"+strconv.Itoa(i), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", db.Len(), db.Expiring()))
+			t.text("db"+strconv.Itoa(i), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", db.Len(), db.Expiring(), e.averageTTL(db)))
 		}
 	}
+}
+
+// averageTTL estimates from a sample, as Redis does. It is 0 if that has no expiry.
+func (e *Engine) averageTTL(db *keyspace.DB) int64 {
+	const samples = 20
+	var sum, n float64
+	e.keys.Expiry = keyspace.KeepExpired
+	for range min(db.Expiring(), 1) * samples {
+		name, _ := db.RandomKey()
+		if it, _ := db.Peek(keyspace.NewKey(name)); it.ExpireAt > e.keys.Now() {
+			sum, n = sum+float64(it.ExpireAt-e.keys.Now()), n+1
+		}
+	}
+	return int64(min(sum/max(n, 1), 1<<62))
 }

@@ -54,8 +54,10 @@ func (c *Client) hasRoom() bool {
 // backlog returns how many bytes wait for the client.
 func (c *Client) backlog() int64 {
 	n := int64(len(c.out.Buf) - c.sent)
-	if r := c.replica; r != nil && r.hasCursor() {
-		n += c.e.stream.End() - r.cursor
+	if r := c.replica; r != nil {
+		if n += int64(len(r.file)); r.hasCursor() {
+			n += c.e.stream.End() - r.cursor
+		}
 	}
 	return n
 }

@@ -110,9 +110,6 @@ func psync(c *Client, args [][]byte) {
 		} else {
 			c.out.Status("CONTINUE")
 		}
-	case !r.takesMark:
-		c.out.Error("ERR picket streams its snapshots: the replica must send REPLCONF capa eof")
-		return
 	default:
 		if !r.legacy && string(args[1]) != "?" {
 			e.stats.refusedPartialSyncs++

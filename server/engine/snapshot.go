@@ -49,17 +49,35 @@ func (e *Engine) advanceSnapshot() {
 	s := f.snapshot
 	var done bool
 	if s.buf, done = s.dump.Step(s.buf[:0], snapshotStep); done {
-		s.buf, f.snapshot = append(s.buf, s.mark...), nil
+		f.snapshot = nil
 	}
 	for _, c := range f.replicas {
-		if r := c.replica; r.state == receivingSnapshot {
-			c.out.Buf = append(c.out.Buf, s.buf...)
-			if done {
-				r.state, c.closing = loading, r.snapshotOnly
-			}
+		if c.replica.state == receivingSnapshot {
+			s.sendTo(c, done)
 		}
 	}
 	e.again = true
+}
+
+// sendTo passes on the latest step. A replica that takes no mark gets the whole
+// file at the end, if that fits its limit on output.
+func (s *snapshot) sendTo(c *Client, done bool) {
+	r := c.replica
+	if r.takesMark {
+		c.out.Buf = append(c.out.Buf, s.buf...)
+	} else {
+		r.file = append(r.file, s.buf...)
+	}
+	switch {
+	case !done:
+		return
+	case r.takesMark:
+		r.state, c.out.Buf = loading, append(c.out.Buf, s.mark...)
+	default:
+		c.out.Buf = append(fmt.Appendf(c.out.Buf, "$%d\r\n", len(r.file)), r.file...)
+		r.state, r.file = online, nil
+	}
+	c.closing = r.snapshotOnly
 }
 
 func (e *Engine) beginSnapshot() bool {
@@ -81,7 +99,9 @@ func (e *Engine) beginSnapshot() bool {
 			if !r.legacy {
 				c.out.Status(fmt.Sprintf("FULLRESYNC %s %d", e.history.ID, offset))
 			}
-			c.out.Buf = append(c.out.Buf, "$EOF:"+s.mark+"\r\n"...)
+			if r.takesMark {
+				c.out.Buf = append(c.out.Buf, "$EOF:"+s.mark+"\r\n"...)
+			}
 		}
 	}
 	return true

@@ -21,23 +21,33 @@ type stats struct {
 
 	byError map[string]int64 // by code
 
-	peakMemory int64
-	rate       int64 // commands a second
-	// sampled is the count of commands at sampledAt.
+	peakMemory                   int64
+	commandRate, inRate, outRate rate
+	sampledAt                    time.Time
+}
+
+// rate is how fast a counter grew in the last window.
+type rate struct {
+	perSecond float64
 	sampled   int64
-	sampledAt time.Time
+}
+
+func (r *rate) sample(counter int64, elapsed time.Duration) {
+	r.perSecond, r.sampled = float64(counter-r.sampled)/elapsed.Seconds(), counter
 }
 
 func (s *stats) sample(now time.Time, memory int64) {
 	s.peakMemory = max(s.peakMemory, memory)
 	if elapsed := now.Sub(s.sampledAt); elapsed >= rateWindow {
-		s.rate = int64(float64(s.commands-s.sampled) / elapsed.Seconds())
-		s.sampled, s.sampledAt = s.commands, now
+		s.commandRate.sample(s.commands, elapsed)
+		s.inRate.sample(s.bytesIn, elapsed)
+		s.outRate.sample(s.bytesOut, elapsed)
+		s.sampledAt = now
 	}
 }
 
 func (e *Engine) resetStats() {
 	e.stats = stats{sampledAt: e.now}
 	clear(e.byCommand)
-	e.data.Stats = commands.Stats{}
+	e.data.Stats = commands.Stats{Changes: e.data.Changes}
 }

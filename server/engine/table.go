@@ -20,10 +20,11 @@ const (
 	quick = command.Anytime | command.Fast
 )
 
+func builtin(h command.Builtin) handler {
+	return func(c *Client, args [][]byte) { h(c.out, args) }
+}
+
 func (e *Engine) buildTable() {
-	builtin := func(h command.Builtin) handler {
-		return func(c *Client, args [][]byte) { h(c.out, args) }
-	}
 	e.table = command.NewTable(builtin,
 		command.Adapt(commands.Specs(), e.dataHandler),
 		command.Adapt(session.Commands(e), func(h session.Handler) handler {
@@ -35,7 +36,7 @@ func (e *Engine) buildTable() {
 				c.subscribed = e.hub.Subscribed(c)
 			}
 		}),
-		e.publishCommands(), trackingCommands(), observingCommands(), standaloneCommands(),
+		e.publishCommands(), trackingCommands(), observingCommands(), standaloneCommands(), debugCommands(),
 		connectionCommands(), transactionCommands(), serverCommands(), replicationCommands(),
 	)
 	e.exec = e.table.Lookup([]byte("exec"))

@@ -195,11 +195,7 @@ func (e *Engine) linkUp(result *replication.Result) {
 	switch {
 	case result.Data != nil:
 		e.dropReplicas()
-		e.mostHeld += result.Data.Memory().Held
-		e.keys.Replace(result.Data)
-		for db := range keyspace.Databases {
-			e.touchAll(db)
-		}
+		e.replaceKeys(result.Data)
 		e.stream.Reset(result.Offset)
 		e.history, e.writes.db, e.diverged = replication.History{ID: result.ID}, result.DB, false
 	case result.ID != e.history.ID:
@@ -213,6 +209,15 @@ func (e *Engine) linkUp(result *replication.Result) {
 	e.news = true
 	e.log.Info().Stringer("master", u.addr).Bool("partial", result.Data == nil).Int64("offset", e.stream.End()).Msg("in sync with the master")
 	c.Received(result.Rest)
+}
+
+// replaceKeys puts data that has been loaded in the place of all keys.
+func (e *Engine) replaceKeys(data *keyspace.Keyspace) {
+	e.mostHeld += data.Memory().Held
+	e.keys.Replace(data)
+	for db := range keyspace.Databases {
+		e.touchAll(db)
+	}
 }
 
 func (e *Engine) masterClosed(c *Client) {
