@@ -132,6 +132,8 @@ type entry struct {
 	via group.Addr
 	// wanted is when there last was a reason to greet it.
 	wanted time.Time
+	// rejectsUs says that it refused the credentials of the last greeting.
+	rejectsUs bool
 }
 
 func (e entry) fresh() bool { return time.Since(e.metAt) < cardLife }

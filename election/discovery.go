@@ -155,6 +155,12 @@ func (g *greeter) visit(addr group.Addr) *visit {
 func (g *greeter) greet(ctx context.Context, to contact, v *visit) {
 	n := g.node
 	conn, id, err := n.connect(ctx, to, forGreeting, lineage{})
+	if _, rejected := errors.AsType[rejection](err); to.ID != "" && (rejected || err == nil) {
+		n.book.update(to.ID, func(e *entry) bool {
+			e.rejectsUs = rejected
+			return false
+		})
+	}
 	if err != nil {
 		n.complain(to.Addr, err)
 	} else {

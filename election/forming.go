@@ -147,11 +147,16 @@ func compareRank(a, b card) int {
 // and this node has the lowest id among them.
 func (f *former) found(candidates []contact) error {
 	n := f.node
+	// Those who can call this node but refuse its calls would follow its proposal,
+	// and it could never lead them. It must not keep them from founding their own.
+	callers := len(candidates)
+	candidates = slices.DeleteFunc(candidates, func(c contact) bool { return n.book.get(c.ID).rejectsUs })
+	shutOut := callers > 0 && len(candidates) == 0
 	quorum := int(n.quorum.Load())
 	if quorum <= 0 && len(n.cfg.Peers) > 0 {
 		quorum = f.greeter.peerMajority()
 	}
-	if quorum <= 0 || len(candidates)+1 < quorum {
+	if quorum <= 0 || len(candidates)+1 < quorum || shutOut {
 		f.quorate = time.Time{}
 		return nil
 	}
