@@ -301,3 +301,34 @@ func TestStockSentinelBesideASyncGroupIsOutbid(t *testing.T) {
 	m.settle("picket")
 	m.failOver("picket", crashing())
 }
+
+// Silent stock sentinels that make a majority may be at work beyond a partition.
+func TestPicketWaitsForASilentMajority(t *testing.T) {
+	t.Parallel()
+	m := startMixed(t, redis, redis, true)
+	pickets := m.Sentinels[3:5]
+	for _, s := range pickets {
+		// Both get the myid of a sentinel that still runs, and must give it up.
+		must(t, s.Inherit(m.Sentinels[0]))
+		m.runPicket(s)
+	}
+	m.settle("stock")
+	m.leader()
+	since, silent := time.Now(), m.Sentinels[0].Addr
+	freeze(m.Sentinels[:3]...)
+	m.Servers[0].Kill()
+	for _, s := range pickets {
+		must(t, lab.Wait(m.ctx, "the stock sentinels to be down", func(ctx context.Context) error {
+			peers, err := s.Entries(ctx, "SENTINELS")
+			if slices.ContainsFunc(m.Sentinels[:3], func(p *lab.Process) bool { return !peers[p.Addr].Flagged("s_down") }) {
+				return errors.Join(err, fmt.Errorf("%s lists %v", s, peers))
+			}
+			return nil
+		}))
+	}
+	m.noSwitch(since)
+	m.waitError(pickets[0], "NOQUORUM", "SENTINEL", "CKQUORUM", lab.MasterName)
+
+	m.do(pickets[0], "SENTINEL", "FORGET", lab.MasterName, silent.Host, silent.Port)
+	m.event(since, "+switch-master", pickets...)
+}

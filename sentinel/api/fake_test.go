@@ -131,7 +131,12 @@ func (f *fake) ForgetSentinel(_ context.Context, id group.SentinelID) error {
 	return f.record("forget", id)
 }
 
-func (f *fake) Vote(string, stock.Vote) stock.Vote { return stock.Vote{} }
+func (f *fake) Vote(name string, asked stock.Vote) stock.Vote {
+	if v, _ := f.Group(name); v.Record.Deferred() {
+		return asked
+	}
+	return stock.Vote{}
+}
 
 func (f *fake) SetGlobals(_ context.Context, g config.Globals) error {
 	f.mu.Lock()
