@@ -55,6 +55,9 @@ type Context struct {
 	// OnBlock and OnSignal carry out [Context.Block] and [Context.Signal].
 	OnBlock  func(Wait)
 	OnSignal func(db int, key []byte)
+	// OnTogether, if set, makes what the running command has yet to propagate
+	// one transaction.
+	OnTogether func()
 
 	// These are set for each call, after the arity has been checked.
 	Args [][]byte
@@ -65,10 +68,11 @@ type Context struct {
 	CanBlock bool
 
 	// Room that keeps the common commands from allocating.
-	rewritten [5][]byte
-	deletion  [2][]byte
-	digits    [20]byte
-	places    []int
+	rewritten  [5][]byte
+	deletion   [2][]byte
+	digits     [20]byte
+	streamRoom streamRoom
+	places     []int
 }
 
 // Spec is an entry of the command table.
@@ -76,7 +80,7 @@ type Spec = command.Spec[func(*Context)]
 
 // Specs returns all the data commands.
 func Specs() []Spec {
-	return slices.Concat(stringSpecs(), counterSpecs(), keySpecs(), databaseSpecs(), expirySpecs())
+	return slices.Concat(stringSpecs(), counterSpecs(), keySpecs(), databaseSpecs(), expirySpecs(), streamSpecs())
 }
 
 const (
@@ -166,6 +170,13 @@ func (c *Context) propagate() { c.Host.Propagate(c.DB, c.Args) }
 func (c *Context) propagateAs(args ...[]byte) {
 	c.Host.Propagate(c.DB, append(c.rewritten[:0], args...))
 	clear(c.rewritten[:])
+}
+
+// propagateTogether precedes several commands of which a replica must apply all or none.
+func (c *Context) propagateTogether() {
+	if c.OnTogether != nil {
+		c.OnTogether()
+	}
 }
 
 // deleteKey deletes the command's key, if it exists, and replicates that.

@@ -48,6 +48,7 @@ func (e *Engine) typeOf(db int, name []byte) keyspace.Type {
 func (e *Engine) bindData() {
 	e.data = commands.Context{Keys: e.keys, Limits: &e.cfg.Packing, Host: dataHost{e}}
 	e.data.OnEvent, e.data.OnBlock, e.data.OnSignal = e.announce, e.block, e.blocking.signal
+	e.data.OnTogether = e.beginOwnBlock
 	e.keys.OnExpire = func(db int, name []byte) {
 		e.stats.expired++
 		e.expiring = true
@@ -72,6 +73,9 @@ func (e *Engine) dataHandler(run func(*commands.Context)) handler {
 		d.CanBlock, e.keys.NoTouch = r == e.topLevel, c.noTouch && r.spec.Name != "touch"
 		misses := d.Misses
 		run(d)
+		if e.writes.ownBlock {
+			e.endBlock()
+		}
 		if d.Events&commands.KeyMissEvent != 0 && d.Misses > misses {
 			e.announceMisses(c.db, r)
 		}

@@ -24,9 +24,11 @@ type writes struct {
 	// revealed says that a command not marked as a read has shown data.
 	revealed bool
 	// end is where the last change of data ends.
-	end     int64
-	block   blockState
-	scratch resp.Writer
+	end   int64
+	block blockState
+	// ownBlock says that the block ends with the running data command.
+	ownBlock bool
+	scratch  resp.Writer
 }
 
 // blockState says whether writes are being wrapped in MULTI and EXEC.
@@ -89,10 +91,17 @@ func (e *Engine) appendScratch() {
 	scratch.Buf = recycle(scratch.Buf)
 }
 
+// beginOwnBlock wraps the writes of one data command, unless it is part of a transaction.
+func (e *Engine) beginOwnBlock() {
+	if w := &e.writes; w.block == noBlock {
+		w.block, w.ownBlock = blockDue, true
+	}
+}
+
 // endBlock closes the MULTI that a transaction's writes opened, if they did.
 func (e *Engine) endBlock() {
 	if e.writes.block == blockOpen {
 		e.stream.Append([]byte(execCommand))
 	}
-	e.writes.block = noBlock
+	e.writes.block, e.writes.ownBlock = noBlock, false
 }

@@ -85,7 +85,6 @@ func TestPeersOtherTypesAreRefusedByName(t *testing.T) {
 			"set":        {"SADD", "k", "v"},
 			"sorted set": {"ZADD", "k", 1, "v"},
 			"hash":       {"HSET", "k", "f", "v"},
-			"stream":     {"XADD", "k", "*", "f", "v"},
 		} {
 			must(t, server.Do(t.Context(), "FLUSHALL").Err())
 			must(t, server.Do(t.Context(), create...).Err())
