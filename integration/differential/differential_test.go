@@ -72,13 +72,20 @@ type stored struct {
 
 func (s stored) String() string { return fmt.Sprintf("%.40q until %d", s.value, s.expireAt) }
 
+// readers give a value of each type as text that is the same on every server.
+var readers = map[string]func(c *client, key string) string{
+	"none":   func(*client, string) string { return "" }, // it has just expired
+	"string": func(c *client, key string) string { return c.do("GET", key).Text },
+}
+
 // contents returns the live keys of every database.
 func (c *client) contents() map[string]stored {
 	all := map[string]stored{}
 	for db := range keyspace.Databases {
 		c.do("SELECT", strconv.Itoa(db))
 		for _, key := range c.do("KEYS", "*").Elems {
-			all[fmt.Sprint(db, "/", key.Text)] = stored{c.do("GET", key.Text).Text, c.do("PEXPIRETIME", key.Text).Int}
+			value := readers[c.do("TYPE", key.Text).Text](c, key.Text)
+			all[fmt.Sprint(db, "/", key.Text)] = stored{value, c.do("PEXPIRETIME", key.Text).Int}
 		}
 	}
 	return all
@@ -127,37 +134,62 @@ func show(v resp.Value) string {
 	return text
 }
 
+var families = []*family{&stringFamily}
+
 func TestRepliesMatchPeers(t *testing.T) {
 	for name, find := range map[string]func(testing.TB) lab.System{"redis": labtest.Redis, "valkey": labtest.Valkey} {
-		for _, protocol := range []int{2, 3} {
-			t.Run(fmt.Sprint(name, "/RESP", protocol), func(t *testing.T) { compare(t, find(t), protocol) })
-		}
+		t.Run(name, func(t *testing.T) {
+			group, mixed := startPair(t, labtest.Picket(t)), startPair(t, find(t))
+			for _, f := range families {
+				for _, protocol := range []int{2, 3} {
+					t.Run(fmt.Sprint(f.name, "/RESP", protocol), func(t *testing.T) { compare(t, f, protocol, group, mixed) })
+				}
+			}
+		})
 	}
 }
 
-func compare(t *testing.T, system lab.System, protocol int) {
-	group, mixed := startPair(t, labtest.Picket(t)), startPair(t, system)
+// compare runs a family on the masters of two pairs, starting with no data.
+func compare(t *testing.T, f *family, protocol int, group, mixed *lab.Lab) {
 	ours, theirs := dial(t, group.Servers[0], protocol), dial(t, mixed.Servers[0], protocol)
-	g := generator{Rand: rand.New(rand.NewPCG(*seed, uint64(protocol)))}
-	for i := range *requests {
-		args := g.request()
-		if got, want := ours.do(args...), theirs.do(args...); !agree(args, got, want) {
-			t.Fatalf("seed %d, request %d: %.40q\n got %s\nwant %s", *seed, i, args, show(got), show(want))
+	ours.do("FLUSHALL")
+	theirs.do("FLUSHALL")
+	g := generator{Rand: rand.New(rand.NewPCG(*seed, uint64(protocol))), family: f}
+	stages := max(len(f.settings), 1)
+	for stage := range stages {
+		if stage < len(f.settings) {
+			configure(t, f.settings[stage], group, mixed)
 		}
+		for i := range *requests / stages {
+			args := g.request()
+			if got, want := ours.do(args...), theirs.do(args...); !agree(args, got, want) && (f.agree == nil || !f.agree(args, got, want)) {
+				t.Fatalf("seed %d, stage %d, request %d: %.40q\n got %s\nwant %s", *seed, stage, i, args, show(got), show(want))
+			}
+		}
+		wantSameData(t, group)
+		wantSameData(t, mixed)
 	}
 	got, want := ours.contents(), theirs.contents()
 	if !maps.EqualFunc(got, want, func(a, b stored) bool { return a.value == b.value && near(a.expireAt, b.expireAt, clockSlack*1000) }) {
 		t.Errorf("seed %d: the data differs\n got %.80v\nwant %.80v", *seed, got, want)
 	}
-	wantSameData(t, group)
-	wantSameData(t, mixed)
+}
+
+func configure(t *testing.T, settings string, pairs ...*lab.Lab) {
+	for _, pair := range pairs {
+		for _, server := range pair.Servers {
+			if err := dial(t, server, 2).do(strings.Fields("CONFIG SET " + settings)...).Err(); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
 }
 
 // Keys expire between commands here, on the master's clock alone.
 func TestReplicaFollowsThroughExpiry(t *testing.T) {
 	group := startPair(t, labtest.Picket(t))
 	master := dial(t, group.Servers[0], 2)
-	g := generator{Rand: rand.New(rand.NewPCG(*seed, 0)), brief: true}
+	g := generator{Rand: rand.New(rand.NewPCG(*seed, 0)), family: &stringFamily, brief: true}
 	for i := range *requests {
 		if master.do(g.request()...); i%500 == 499 {
 			wantSameData(t, group)

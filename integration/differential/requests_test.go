@@ -1,15 +1,34 @@
 package differential
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
+
+	"github.com/picket-ha/picket/internal/resp"
 )
 
-// forms are the shapes of requests. A word in angle brackets is drawn from a
-// pool, and one that ends in "..." up to three times.
-var forms = strings.Split(strings.TrimSpace(`
+// family is a group of commands that are tried together.
+type family struct {
+	name string
+	// forms are the shapes of requests. A word in angle brackets is drawn from a
+	// pool or invented, and one that ends in "..." up to three times.
+	forms []string
+	// pools and invent come before the common ones of the same name.
+	pools  map[string]string
+	invent map[string]func(*generator) string
+	// settings divide a run into stages, each of which starts with a CONFIG SET
+	// of one of them. The last should restore the defaults.
+	settings []string
+	// agree, if set, may accept two replies that differ.
+	agree func(args []string, got, want resp.Value) bool
+}
+
+func lines(text string) []string { return strings.Split(strings.TrimSpace(text), "\n") }
+
+var stringFamily = family{name: "strings", forms: lines(`
 set <key> <value>
 set <key> <value>
 set <key> <text>
@@ -61,7 +80,7 @@ dbsize
 randomkey
 keys <pattern>
 scan 0 count 1000 <scan>...
-<rare>`), "\n")
+<rare>`)}
 
 // pools hold choices, separated by commas. A choice may be several words.
 var pools = map[string]string{
@@ -94,6 +113,7 @@ var pools = map[string]string{
 // generator makes random requests, most of them valid.
 type generator struct {
 	*rand.Rand
+	family *family
 	// brief makes keys expire within milliseconds. Without it, relative times
 	// are far away and far apart, so that no reply depends on who ran when.
 	brief bool
@@ -101,7 +121,7 @@ type generator struct {
 }
 
 func (g *generator) request() []string {
-	args := g.expand(nil, forms[g.IntN(len(forms))])
+	args := g.expand(nil, g.family.forms[g.IntN(len(g.family.forms))])
 	switch g.IntN(30) {
 	case 0:
 		args = args[:1+g.IntN(len(args))]
@@ -121,7 +141,9 @@ func (g *generator) expand(args []string, form string) []string {
 		for range n {
 			if name := strings.Trim(word, "<>"); name == word {
 				args = append(args, word)
-			} else if pool, ok := pools[name]; ok {
+			} else if invent := g.family.invent[name]; invent != nil {
+				args = append(args, invent(g))
+			} else if pool := cmp.Or(g.family.pools[name], pools[name]); pool != "" {
 				choices := strings.Split(pool, ",")
 				args = g.expand(args, choices[g.IntN(len(choices))])
 			} else {
