@@ -76,7 +76,7 @@ type secured struct {
 	identities  map[*lab.Process]tlstest.Identity
 }
 
-func startSecured(t *testing.T, kind servers) secured {
+func startSecured(t *testing.T, kind servers, downAfter time.Duration) secured {
 	s := secured{ca: tlstest.NewAuthority(t, "ours"), otherCA: tlstest.NewAuthority(t, "theirs"), identities: map[*lab.Process]tlstest.Identity{}}
 	own := s.ca.Issue("test").Options()
 	own.CADir = t.TempDir()
@@ -84,7 +84,7 @@ func startSecured(t *testing.T, kind servers) secured {
 	store, err := tlsconf.Open(own, zerolog.Nop())
 	must(t, err)
 	spec := kind.spec(t)
-	spec.Network = asAdmin{tls: store}
+	spec.Network, spec.DownAfter = asAdmin{tls: store}, downAfter
 	s.rig = rig{labtest.New(t, spec), t, t.Context()}
 	for _, p := range s.Processes() {
 		s.identities[p] = s.ca.Issue(p.Name)
@@ -116,7 +116,8 @@ func (r rig) quorum(sentinel *lab.Process, want string) {
 
 func TestSecuredGroupFailsOver(t *testing.T) {
 	over(t, allServers, func(t *testing.T, kind servers) {
-		s := startSecured(t, kind)
+		// No wait lasts this long, so the crash has to be seen for what it is.
+		s := startSecured(t, kind, 2*lab.WaitLimit)
 		w, first := s.writer(), s.converge()
 		if kind.sync && len(s.info(first).Picket.Set.Replicas) != len(s.Servers)-1 {
 			t.Errorf("not all are in sync: %+v", s.info(first).Picket)
@@ -138,13 +139,18 @@ func TestSecuredGroupFailsOver(t *testing.T) {
 		s.up(second, leader) // from the files that CONFIG REWRITE has left
 		s.intact(w)
 		s.written()
+		for _, p := range s.Servers {
+			if logged(p, "Master did not respond") == nil {
+				t.Errorf("%s stood still while it was parked", p)
+			}
+		}
 		s.keptSecrets(kind)
 	})
 }
 
 func TestDenialIsNamedAndCausesNoFailover(t *testing.T) {
 	over(t, allServers, func(t *testing.T, kind servers) {
-		s := startSecured(t, kind)
+		s := startSecured(t, kind, grace/2)
 		master, began := s.converge(), time.Now()
 		user := func(rules ...any) func() {
 			return func() { s.do(master, append([]any{"ACL", "SETUSER", "watcher"}, rules...)...) }

@@ -7,14 +7,16 @@ import (
 	"slices"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/tlsconf"
 )
 
 // change is a step that gives a node a role with SLAVEOF.
 type change struct {
-	node   *Node
-	run    group.RunID
-	verify func(context.Context) error
-	role   command
+	node     *Node
+	run      group.RunID
+	verify   func(context.Context) error
+	role     command
+	isPicket bool // known once the checks are made
 }
 
 // carryOut makes the checks, then calls send, which returns the last answers
@@ -32,6 +34,7 @@ func (c *change) carryOut(ctx context.Context, send func(context.Context, *link)
 	if proof.info.Run != c.run {
 		return cmp.Or(n.catchUp(ctx, l, proof), ErrOtherRun)
 	}
+	c.isPicket = proof.info.Picket != nil
 	n.update(func() {
 		if l == n.link {
 			n.holder = heldByChange
@@ -57,6 +60,20 @@ func unanswered(err error) error {
 		return nil
 	}
 	return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+}
+
+// nowhere is an address at which every connection is refused at once.
+var nowhere = group.Addr{Host: "127.0.0.1", Port: 0}
+
+// park makes the node a replica of itself or, for a stock node under TLS, of
+// nowhere. Such a node takes its own session ticket for the reply to its PING,
+// and stands still for 5 s while it waits for the rest.
+func (c *change) park(ctx context.Context, l *link) (answers, error) {
+	c.role = slaveOf(c.node.cfg.Addr)
+	if _, secure := l.wire.Conn.(*tlsconf.Conn); secure && !c.isPicket {
+		c.role = slaveOf(nowhere)
+	}
+	return c.sendAlone(ctx, l)
 }
 
 // sendAlone changes the role, and nothing else.

@@ -232,6 +232,9 @@ func (n *Node) recordInfo(info *group.Info, sent time.Time) {
 		n.wantInfo()
 		return
 	}
+	if info.Master == nowhere {
+		info.Master = n.cfg.Addr // both mean parked
+	}
 	now, prev := time.Now(), n.obs.Info
 	if prev != nil && prev.Run != info.Run {
 		n.startAfresh()

@@ -80,8 +80,7 @@ func (n *Node) do(ctx context.Context, step group.Step, verify func(context.Cont
 		}
 		return n.repeatable(ctx, command{"PICKET", "ORDER", string(order)})
 	case group.Park:
-		c.role = slaveOf(n.cfg.Addr)
-		return c.carryOut(ctx, c.sendAlone)
+		return c.carryOut(ctx, c.park)
 	case group.Promote:
 		c.role = command{"SLAVEOF", "NO", "ONE"}
 	case group.Follow:
