@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -28,6 +29,10 @@ const (
 	// acceptPause is how long listeners rest when the system refuses to accept,
 	// as it does when descriptors run out.
 	acceptPause = 100 * time.Millisecond
+	// yieldPeriod keeps the loop from ever running for the 10 ms after which the
+	// runtime preempts it. Each time that it does, its monitor thread goes back to
+	// waking every 20 µs, and takes the processor from the processes that do work.
+	yieldPeriod = 5 * time.Millisecond
 )
 
 // Handler is told what happens on a connection, until that is closed.
@@ -167,7 +172,11 @@ func (l *Loop) runPosted() {
 // Run serves until endTurn says that it is done. endTurn is called after each
 // round of reading, and returns the longest time to wait for the next.
 func (l *Loop) Run(endTurn func() (wait time.Duration, done bool)) error {
-	for {
+	for yielded := time.Now(); ; {
+		if time.Since(yielded) > yieldPeriod {
+			runtime.Gosched()
+			yielded = time.Now()
+		}
 		wait, done := endTurn()
 		if done {
 			return nil
