@@ -5,7 +5,7 @@ TESTFLAGS ?=
 # Flags for a benchmark. BENCHFLAGS=-help lists them.
 BENCHFLAGS ?=
 
-.PHONY: build test lint bench-failover bench-data clean
+.PHONY: build test lint bench-failover bench-data bench-scale clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/picket ./cmd/picket
@@ -28,6 +28,9 @@ bench-failover: build
 
 bench-data: build
 	$(GO) run ./integration/benchdata -picket bin/picket $(BENCHFLAGS)
+
+bench-scale: build
+	$(GO) run ./integration/benchscale -picket bin/picket $(BENCHFLAGS)
 
 clean:
 	rm -rf bin dist

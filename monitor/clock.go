@@ -12,6 +12,8 @@ const (
 	// maxBeatGap is the most that the time between two beats counts for. The
 	// excess is a stall.
 	maxBeatGap = 25 * time.Millisecond
+	// maxPhase is far longer than any period, so that each is evenly filled.
+	maxPhase = time.Hour
 )
 
 // awake is a reading of a clock: how long this process has been running.

@@ -8,6 +8,9 @@ import (
 	"github.com/picket-ha/picket/internal/resp"
 )
 
+// helloPeriod is stretched when there are many nodes. Hellos serve only to meet
+// sentinels, and any one node does for that. A new subscription is greeted at
+// once, so a newcomer or the end of a partition waits for no period.
 const helloPeriod = 2 * time.Second
 
 // greet is the greeter's task. It has one write in flight at most, so nothing
@@ -16,7 +19,11 @@ const helloPeriod = 2 * time.Second
 func (n *Node) greet() time.Duration {
 	var sub *subscription
 	var muted bool
+	period := helloPeriod
 	n.update(func() {
+		if !n.punctual && n.deniedPublish == "" && (n.sub == nil || n.sub.owed == 0) {
+			period = n.monitor.load.stretch(helloPeriod, maxHelloRate)
+		}
 		switch {
 		case n.sub == nil || !n.sub.ready:
 		case n.sub.owed == 0:
@@ -38,7 +45,7 @@ func (n *Node) greet() time.Duration {
 		}
 		n.publish(sub, hellos)
 	}
-	return time.Until(n.monitor.clock.slotAfter(time.Now(), helloPeriod, n.phase))
+	return time.Until(n.monitor.clock.slotAfter(time.Now(), period, n.phase))
 }
 
 func (n *Node) publish(sub *subscription, hellos []command) {
@@ -85,7 +92,7 @@ func (n *Node) onGreeted(sub *subscription, v resp.Value) {
 		}
 		if sub.owed = max(sub.owed-1, 0); sub.owed == 0 && sub.again {
 			sub.again = false
-			n.greeter.kick()
+			n.greeter.Kick()
 		}
 	})
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/picket-ha/picket/internal/tlsconf"
 )
@@ -19,15 +19,15 @@ const (
 	bufferSize = 512
 )
 
-// link is a go-redis client that is tied to one connection, so that all its
-// replies come from one process. It never redials or retries. It has no
-// timeouts either: closing it, from any goroutine, is what ends a wait.
-// Otherwise it has one user at a time.
+// link is one connection, so that all its replies come from one process. It is
+// never redialled, and nothing on it is retried. It has no timeouts either:
+// closing it, from any goroutine, is what ends a wait. Otherwise it has one user
+// at a time.
 type link struct {
-	opts   *options
-	wire   *wire
-	client *redis.Client
-	inUse  sync.Mutex // of client
+	opts    *options
+	conn    net.Conn
+	drivers drivers
+	ended   atomic.Bool
 
 	greeted bool  // the first exchange, which carries AUTH, is over
 	authErr error // why AUTH failed
@@ -44,39 +44,15 @@ func (n *Node) openLink(ctx context.Context, opts *options) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{opts: opts, wire: &wire{Conn: conn}}
-	l.client = redis.NewClient(&redis.Options{
-		// A redial gets the same connection, closed. An error would make the
-		// pool log it, and keep dialling in the background.
-		Dialer:                   func(context.Context, string, string) (net.Conn, error) { return l.wire, nil },
-		DialerRetries:            1,
-		MaxRetries:               -1,
-		ReadTimeout:              -2,
-		WriteTimeout:             -2,
-		ConnMaxIdleTime:          -1,
-		PoolSize:                 1,
-		PipelinePoolSize:         -1,
-		ReadBufferSize:           bufferSize / 4,
-		WriteBufferSize:          bufferSize,
-		Protocol:                 2,
-		DisableIdentity:          true,
-		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-	})
-	l.client.AddHook(skipHello{})
-	return l, nil
+	return &link{opts: opts, conn: conn, drivers: n.monitor.drivers}, nil
 }
 
 func (l *link) close() {
-	_ = l.wire.Close() // nothing is left to flush
-	// go-redis logs a client that is closed during a command. That command now
-	// fails, and exchange then closes it.
-	if l.inUse.TryLock() {
-		defer l.inUse.Unlock()
-		_ = l.client.Close() // fails only when repeated
-	}
+	l.ended.Store(true)
+	_ = abort(l.conn) // nothing is left to flush
 }
 
-func (l *link) closed() bool { return l.wire.closed.Load() }
+func (l *link) closed() bool { return l.ended.Load() }
 
 // exchangeUntil is exchange, but closes the link if ctx ends first.
 func (l *link) exchangeUntil(ctx context.Context, cmds ...command) ([]reply, error) {
@@ -102,18 +78,13 @@ func (l *link) exchange(cmds ...command) ([]reply, error) {
 		sent = append([]command{auth}, cmds...)
 	}
 	l.greeted = true
-	l.inUse.Lock()
 	all := l.send(sent)
-	l.inUse.Unlock()
-	if l.closed() {
-		l.close()
-	}
 	if len(all) > len(cmds) {
 		l.authErr = all[0].err
 	}
 	replies := all[len(all)-len(cmds):]
 	for i, r := range replies {
-		if r.err != nil && (code(r.err) == "" || code(r.err) == codeTLS) {
+		if r.missing() {
 			l.close()
 			// A node that turns a client away says why, then hangs up.
 			if all[0].err != nil {
@@ -129,6 +100,7 @@ func (l *link) exchange(cmds ...command) ([]reply, error) {
 }
 
 func (l *link) send(cmds []command) []reply {
+	d := l.drivers.borrow(l)
 	ctx := context.Background()
 	calls := make([]*redis.Cmd, len(cmds))
 	for i, c := range cmds {
@@ -141,9 +113,9 @@ func (l *link) send(cmds []command) []reply {
 	}
 	// Each call keeps its own error.
 	if len(calls) == 1 {
-		_ = l.client.Process(ctx, calls[0])
+		_ = d.client.Process(ctx, calls[0])
 	} else {
-		pipe := l.client.Pipeline()
+		pipe := d.client.Pipeline()
 		for _, call := range calls {
 			_ = pipe.Process(ctx, call)
 		}
@@ -157,6 +129,7 @@ func (l *link) send(cmds []command) []reply {
 			replies[i].err = asReplyError(cmds[i], call.Err())
 		}
 	}
+	l.drivers.giveBack(d, !slices.ContainsFunc(replies, reply.missing))
 	return replies
 }
 
@@ -169,25 +142,4 @@ func asReplyError(c command, err error) error {
 		return &ReplyError{Command: c.label(), Code: codeTLS, Text: why}
 	}
 	return err
-}
-
-// skipHello keeps go-redis from sending HELLO on a new connection. It would
-// cost a round trip, and swallow the one error that a node in protected mode
-// sends before it hangs up.
-type skipHello struct{}
-
-func (skipHello) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (skipHello) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
-}
-
-func (skipHello) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		if _, ours := cmd.(*redis.Cmd); ours {
-			return next(ctx, cmd)
-		}
-		cmd.SetErr(redis.Nil) // taken for a server that is older than HELLO
-		return redis.Nil
-	}
 }

@@ -12,7 +12,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/task"
 )
+
+const untilKicked = task.UntilKicked
 
 // DialFunc opens a connection to a data node. It must give up when ctx ends,
 // and wrap the system's error, so that a refusal can be recognised.
@@ -53,9 +56,10 @@ type Config struct {
 // Monitor holds what the watched nodes of one sentinel share: a clock, and
 // limits on the work that they cause together.
 type Monitor struct {
-	clock clock
-	beats *task
-	load  load
+	clock   clock
+	beats   *task.Task
+	load    load
+	drivers drivers
 
 	mu       sync.Mutex
 	nodes    map[*Node]struct{}
@@ -66,8 +70,9 @@ type Monitor struct {
 func New() *Monitor {
 	m := &Monitor{clock: clock{start: time.Now()}, nodes: map[*Node]struct{}{}, lastDial: -startBurst}
 	m.load.audits = make(chan struct{}, maxAudits)
-	m.beats = newTask(m.clock.tick)
-	m.beats.kick()
+	m.drivers = make(drivers, maxIdleDrivers)
+	m.beats = task.New(m.clock.tick)
+	m.beats.Kick()
 	return m
 }
 
@@ -83,7 +88,8 @@ func (m *Monitor) Close() {
 	for _, n := range nodes {
 		n.Stop()
 	}
-	m.beats.stop()
+	m.beats.Stop()
+	m.drivers.close()
 }
 
 // Watch starts to watch a node. It does no I/O itself. The node is dialled at
@@ -95,13 +101,13 @@ func (m *Monitor) Watch(cfg Config) *Node {
 	n := &Node{
 		monitor:  m,
 		cfg:      cfg,
-		phase:    rand.N(maxInfoPeriod/beat) * beat,
+		phase:    rand.N(maxPhase/beat) * beat,
 		stepping: make(chan struct{}, 1),
 		opts:     newOptions(cfg.Settings, cfg.Renames),
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	n.prober, n.seeker, n.subscriber = newTask(n.probe), newTask(n.seek), newTask(n.subscribe)
-	n.greeter, n.auditor = newTask(n.greet), newTask(n.audit)
+	n.prober, n.seeker, n.subscriber = task.New(n.probe), task.New(n.seek), task.New(n.subscribe)
+	n.greeter, n.auditor = task.New(n.greet), task.New(n.audit)
 	n.alarm = time.AfterFunc(untilKicked, n.onAlarm)
 
 	m.mu.Lock()
@@ -115,7 +121,7 @@ func (m *Monitor) Watch(cfg Config) *Node {
 	n.update(func() {
 		n.aliveAt = m.clock.now()
 		n.problem = "no reply yet"
-		n.seeker.kickIn(wait)
+		n.seeker.KickIn(wait)
 	})
 	return n
 }
@@ -129,7 +135,7 @@ type Node struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 
-	prober, seeker, subscriber, greeter, auditor *task
+	prober, seeker, subscriber, greeter, auditor *task.Task
 
 	alarm    *time.Timer    // runs while a reply is awaited
 	workers  sync.WaitGroup // the subscription's reader, and callbacks under way
@@ -168,7 +174,7 @@ func (n *Node) Update(settings group.Settings, renames map[string]string) {
 		}
 		if next.downAfter != prev.downAfter {
 			n.setAlarm()
-			n.prober.kick()
+			n.prober.Kick()
 		}
 	})
 }
@@ -180,7 +186,18 @@ func (n *Node) Refresh() {
 
 // Hello publishes the hellos now, rather than at their next turn.
 func (n *Node) Hello() {
-	n.greeter.kick()
+	n.greeter.Kick()
+}
+
+// KeepHelloPeriod says whether the hellos must go out every 2 s, as stock
+// sentinels expect. Otherwise they grow rarer once hundreds of nodes are watched.
+func (n *Node) KeepHelloPeriod(keep bool) {
+	n.update(func() {
+		if keep && !n.punctual {
+			n.greeter.Kick()
+		}
+		n.punctual = keep
+	})
 }
 
 // Mute marks the node as a stranger, or ends that. A stranger is still probed,
@@ -188,8 +205,8 @@ func (n *Node) Hello() {
 func (n *Node) Mute(muted bool) {
 	n.update(func() {
 		if n.muted && !muted {
-			n.greeter.kick()
-			n.auditor.kick()
+			n.greeter.Kick()
+			n.auditor.Kick()
 		}
 		n.muted = muted
 	})
@@ -201,14 +218,15 @@ func (n *Node) Stop() {
 	n.cancel()
 	n.mu.Lock()
 	n.alarm.Stop()
+	n.setEager(false)
 	if n.link != nil {
 		n.link.close()
 	}
 	n.dropSubscription()
 	n.mu.Unlock()
 
-	for _, t := range []*task{n.prober, n.seeker, n.subscriber, n.greeter, n.auditor} {
-		t.stop()
+	for _, t := range []*task.Task{n.prober, n.seeker, n.subscriber, n.greeter, n.auditor} {
+		t.Stop()
 	}
 	n.workers.Wait()
 

@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	minPingPeriod = time.Millisecond
-	maxPingPeriod = time.Second
-	minInfoPeriod = time.Second
-	maxInfoPeriod = 10 * time.Second
-	minPatience   = 25 * time.Millisecond
-	maxPatience   = time.Second
+	minPingPeriod   = time.Millisecond
+	usualPingPeriod = time.Second
+	minInfoPeriod   = time.Second
+	maxInfoPeriod   = 10 * time.Second
+	minPatience     = 25 * time.Millisecond
+	maxPatience     = time.Second
 )
 
 // options are a node's settings at one time. They are never changed.
@@ -61,8 +61,10 @@ func (o *options) auth() command {
 	return nil
 }
 
-func (o *options) pingPeriod() time.Duration {
-	return clamp(o.downAfter/10, minPingPeriod, maxPingPeriod)
+// pingPeriod is a tenth of down-after. A node is pinged more often than that,
+// every second, as long as there are not thousands.
+func (n *Node) pingPeriod() time.Duration {
+	return clamp(n.opts.downAfter/10, minPingPeriod, n.monitor.load.stretch(usualPingPeriod, maxPingRate))
 }
 
 func (o *options) infoPeriod() time.Duration {
@@ -83,6 +85,8 @@ const (
 	maxEagerInfoRate = 5000
 	maxAuditRate     = 200
 	maxOpenAuditRate = 20 // of nodes that need no password
+	maxPingRate      = 2000
+	maxHelloRate     = 200
 )
 
 // startBurst is how far first dials may run ahead of maxRedialRate.
@@ -98,6 +102,7 @@ const (
 type load struct {
 	nodes    atomic.Int64
 	seeking  atomic.Int64
+	eager    atomic.Int64  // nodes on the eager INFO schedule
 	attempts atomic.Int64  // brief ones
 	audits   chan struct{} // holds a token for each
 }
@@ -106,4 +111,11 @@ type load struct {
 // together may do it rate times a second.
 func share(count *atomic.Int64, rate time.Duration) time.Duration {
 	return time.Duration(count.Load()) * time.Second / rate
+}
+
+// stretch returns the period for a thing that every node does: the least
+// multiple of usual that keeps to rate. A schedule then stays as it is while
+// nodes come and go.
+func (l *load) stretch(usual, rate time.Duration) time.Duration {
+	return usual * max(1, (share(&l.nodes, rate)+usual-1)/usual)
 }

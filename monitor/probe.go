@@ -151,17 +151,17 @@ var errNotPong = errors.New("PING: the reply is not PONG")
 // recordValid makes the node Up, as soon as its INFO is current.
 func (n *Node) recordValid() {
 	if n.stale || n.infoWanted {
-		n.prober.kick()
+		n.prober.Kick()
 	}
 	if n.stale {
 		return
 	}
 	if n.sub == nil {
-		n.subscriber.kick()
+		n.subscriber.Kick()
 	}
 	if n.audited != n.obs.Info.Run && !n.muted {
 		n.audited = n.obs.Info.Run
-		n.auditor.kick()
+		n.auditor.Kick()
 	}
 	n.down, n.answering, n.problem = false, true, ""
 }
@@ -169,7 +169,7 @@ func (n *Node) recordValid() {
 // nextProbe returns when to probe after one that was sent at last. It needs the
 // lock.
 func (n *Node) nextProbe(last time.Time) time.Time {
-	next := n.monitor.clock.slotAfter(last, n.opts.pingPeriod(), n.phase)
+	next := n.monitor.clock.slotAfter(last, n.pingPeriod(), n.phase)
 	if eager, ok := n.eagerInfoDue(); ok && eager.After(last) && eager.Before(next) {
 		return eager
 	}
@@ -179,11 +179,24 @@ func (n *Node) nextProbe(last time.Time) time.Time {
 // eagerInfoDue returns when to read INFO, if the node is likely to change soon.
 func (n *Node) eagerInfoDue() (time.Time, bool) {
 	info, age := n.obs.Info, n.infoRead.Sub(n.stirredAt)
-	if info == nil || age > eagerSpan && !info.Loading && (!info.IsReplica || info.LinkUp) {
+	n.setEager(info != nil && (age <= eagerSpan || info.Loading || info.IsReplica && !info.LinkUp))
+	if !n.eager {
 		return time.Time{}, false
 	}
 	period := clamp(age/5, minEagerInfoPeriod, maxEagerInfoPeriod)
-	return n.infoRead.Add(max(period, share(&n.monitor.load.nodes, maxEagerInfoRate))), true
+	return n.infoRead.Add(max(period, share(&n.monitor.load.eager, maxEagerInfoRate))), true
+}
+
+// setEager needs the lock.
+func (n *Node) setEager(eager bool) {
+	switch {
+	case eager == n.eager:
+	case eager:
+		n.monitor.load.eager.Add(1)
+	default:
+		n.monitor.load.eager.Add(-1)
+	}
+	n.eager = eager
 }
 
 // shouldKillScript reports true once for each time that the node is down.

@@ -28,6 +28,11 @@ type reply struct {
 	err   error
 }
 
+// missing reports whether the connection failed before the answer came.
+func (r reply) missing() bool {
+	return r.err != nil && (code(r.err) == "" || code(r.err) == codeTLS)
+}
+
 func (r reply) text() string {
 	s, _ := r.value.(string)
 	return s

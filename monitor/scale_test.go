@@ -1,13 +1,7 @@
 package monitor
 
 import (
-	"bufio"
 	"flag"
-	"fmt"
-	"io"
-	"net"
-	"os"
-	"os/exec"
 	"runtime"
 	"runtime/metrics"
 	"slices"
@@ -18,98 +12,14 @@ import (
 
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/lab/labtest"
-	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/internal/lab/light"
 )
 
-const (
-	lightNodesEnv = "PICKET_TEST_LIGHT_NODES"
-	// With one port, the kernel would search long for each free source port.
-	lightPorts = 100
-)
-
-var scaleNodes = flag.Int("nodes", 9000, "how many nodes BenchmarkScale watches; each takes two descriptors")
+var scaleGroups = flag.Int("groups", 3000, "how many groups BenchmarkScale watches; each takes six descriptors")
 
 func TestMain(m *testing.M) {
-	if os.Getenv(lightNodesEnv) != "" {
-		serveLightNodes()
-		return
-	}
+	light.Main()
 	labtest.Main(m)
-}
-
-// serveLightNodes prints its addresses, and answers as a master on every
-// connection until its input closes. Each hello comes back three times, as with
-// three sentinels, and INFO is as long as that of Redis.
-func serveLightNodes() {
-	info := bulk("run_id:light\r\nrole:master\r\n" + strings.Repeat("some_other_statistic:1234567\r\n", 200))
-	replies := map[string]string{
-		"PING": "+PONG\r\n", "INFO": info, "HELLO": "%0\r\n", "MULTI": "+OK\r\n",
-		"SLAVEOF": "+QUEUED\r\n", "CONFIG": "+QUEUED\r\n", "CLIENT": "+QUEUED\r\n",
-		"SUBSCRIBE": ">3\r\n" + bulk("subscribe") + bulk(group.HelloChannel) + ":1\r\n",
-	}
-	for range lightPorts {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			panic(err)
-		}
-		fmt.Println(listener.Addr())
-		go func() {
-			for {
-				conn, err := listener.Accept()
-				if err != nil {
-					panic(err)
-				}
-				go serveLightNode(conn, replies)
-			}
-		}()
-	}
-	_, _ = io.Copy(io.Discard, os.Stdin)
-}
-
-func serveLightNode(conn net.Conn, replies map[string]string) {
-	defer conn.Close()
-	var out []byte
-	for r := resp.NewReader(conn, 256); ; {
-		args, err := r.ReadCommand()
-		if err != nil {
-			return
-		}
-		out = append(out, replies[string(args[0])]...)
-		if string(args[0]) == "PUBLISH" {
-			message := ">3\r\n" + bulk("message") + bulk(group.HelloChannel) + bulk(string(args[2]))
-			out = append(out, message+":3\r\n"...)
-			for i := range 2 {
-				time.AfterFunc(time.Duration(i+1)*helloPeriod/3, func() { _, _ = io.WriteString(conn, message) })
-			}
-		}
-		if r.Buffered() == 0 {
-			_, _ = conn.Write(out) // the next read fails too
-			out = nil
-		}
-	}
-}
-
-func startLightNodes(b *testing.B) (addrs []group.Addr) {
-	self, err := os.Executable()
-	must(b, err)
-	cmd := exec.Command(self)
-	cmd.Env, cmd.Stderr = append(os.Environ(), lightNodesEnv+"=1"), os.Stderr
-	in, err := cmd.StdinPipe()
-	must(b, err)
-	out, err := cmd.StdoutPipe()
-	must(b, err)
-	must(b, cmd.Start())
-	b.Cleanup(func() {
-		in.Close()
-		must(b, cmd.Wait())
-	})
-	for lines := bufio.NewScanner(out); len(addrs) < lightPorts; {
-		lines.Scan()
-		addr, err := group.ParseAddr(lines.Text())
-		must(b, err)
-		addrs = append(addrs, addr)
-	}
-	return addrs
 }
 
 func cpuTime(b *testing.B) time.Duration {
@@ -129,13 +39,16 @@ func megabytes(name string) float64 {
 //
 //	go test ./monitor -run '^$' -bench Scale -benchtime 2x
 func BenchmarkScale(b *testing.B) {
-	addrs := startLightNodes(b)
+	fleet, err := light.Spawn(*scaleGroups)
+	must(b, err)
+	defer fleet.Close()
+	addrs := slices.Concat(fleet.Groups...)
 	m := New()
 	defer m.Close()
-	nodes := make([]*Node, *scaleNodes)
+	nodes := make([]*Node, len(addrs))
 	for i := range nodes {
 		nodes[i] = m.Watch(Config{
-			Addr: addrs[i%len(addrs)], Settings: group.DefaultSettings(2),
+			Addr: addrs[i], Settings: group.DefaultSettings(2),
 			OnChange: func() {}, OnHello: func(string) {}, Hellos: say(strings.Repeat("h", 150)),
 		})
 	}

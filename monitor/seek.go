@@ -39,7 +39,7 @@ func (n *Node) restartSearch() {
 	if n.endSearch != nil {
 		n.endSearch()
 	}
-	n.seeker.kick()
+	n.seeker.Kick()
 }
 
 // search is one run of the seeker. It races attempts against each other, and
@@ -178,11 +178,11 @@ func (s *search) record(a *attempt) {
 			n.dropSubscription() // it is likely to be half open too
 		}
 		n.setLink(a.link)
-		n.localIP, a.link = localIP(a.link.wire), nil
+		n.localIP, a.link = localIP(a.link.conn), nil
 		n.lostAt, n.broken = 0, false
 		n.endSearch()
 		n.recordSample(a.sample)
-		n.prober.kick()
+		n.prober.Kick()
 	}
 }
 

@@ -12,10 +12,11 @@ import (
 // state is what a node's tasks have found. Node.mu guards it, and the methods
 // in this file need that lock unless they say otherwise.
 type state struct {
-	obs     group.Observation
-	changed bool // OnChange is due
-	localIP string
-	muted   bool
+	obs      group.Observation
+	changed  bool // OnChange is due
+	localIP  string
+	muted    bool
+	punctual bool // hellos keep their period, however many nodes there are
 
 	link      *link
 	holder    holder
@@ -46,6 +47,7 @@ type state struct {
 	youngEnds     int // of subscriptions, in a row
 	resubscribeAt time.Time
 
+	eager      bool // counted in load.eager
 	infoWanted bool
 	infoRead   time.Time // when obs.Info arrived
 	infoDue    time.Time
@@ -128,7 +130,7 @@ func (n *Node) deadlines() (down, overdue, unknown awake) {
 	down, overdue, unknown = untilKicked, untilKicked, untilKicked
 	if n.askedAt != 0 && !n.down {
 		// If we asked late, the node is not the one to blame.
-		down = max(n.aliveAt, n.askedAt-2*n.opts.pingPeriod()) + min(n.opts.downAfter, untilKicked/2)
+		down = max(n.aliveAt, n.askedAt-2*n.pingPeriod()) + min(n.opts.downAfter, untilKicked/2)
 	}
 	if n.sentAt != 0 && !n.overdue {
 		overdue = n.sentAt + n.opts.patience()
@@ -220,7 +222,7 @@ func (n *Node) startAfresh() {
 
 func (n *Node) wantInfo() {
 	n.infoWanted = true
-	n.prober.kick()
+	n.prober.Kick()
 }
 
 // recordInfo stores an INFO that was asked for at sent.

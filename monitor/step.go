@@ -134,7 +134,7 @@ func (n *Node) converse(ctx context.Context, l *link, cmds ...command) (answers,
 			stirredAt := n.stirredAt
 			n.recordInfo(got.info, got.sent)
 			if !n.stirredAt.Equal(stirredAt) {
-				n.prober.kick() // to take up the eager schedule
+				n.prober.Kick() // to take up the eager schedule
 			}
 		})
 	}
@@ -205,7 +205,7 @@ func (n *Node) giveBack(l *link) {
 		if l.closed() {
 			n.loseLink()
 		} else if n.sentAt != 0 {
-			n.prober.kick() // it was turned away
+			n.prober.Kick() // it was turned away
 		}
 	})
 	if !kept {

@@ -48,7 +48,7 @@ func (n *Node) dropSubscription() {
 	if n.sub != nil {
 		n.sub.end()
 		n.sub = nil
-		n.subscriber.kick()
+		n.subscriber.Kick()
 	}
 }
 
@@ -91,8 +91,8 @@ func (n *Node) subscribe() time.Duration {
 		if sub == n.sub {
 			sub.ready, n.deniedListen = true, ""
 			n.wantInfo() // news may have been missed
-			n.greeter.kick()
-			n.workers.Go(func() { n.loseSubscription(sub, n.listen(sub, reader)) })
+			n.greeter.Kick()
+			n.workers.Go(func() { n.listen(sub, reader) })
 		}
 	})
 	return untilKicked
@@ -113,25 +113,35 @@ func (n *Node) loseSubscription(sub *subscription, cause error) {
 		if isDenial(cause) {
 			n.deniedListen = cause.Error()
 		} else {
-			n.prober.kick() // the link tells a crash from a CLIENT KILL
+			n.prober.Kick() // the link tells a crash from a CLIENT KILL
 		}
 	})
 }
 
-// listen returns why the subscription ended.
-func (n *Node) listen(sub *subscription, reader *resp.Reader) error {
-	for {
-		v, err := reader.ReadValue()
-		if err != nil {
-			return err
-		}
-		switch kind := pushKind(v); {
-		case kind == "message":
-			n.onMessage(v.Elems[1].Text, v.Elems[2].Text)
-		case kind == "" && v.Kind != resp.KindPush:
-			n.onGreeted(sub, v)
-		}
+// listen handles what comes next, and leaves the wait after that to a new
+// goroutine. The stack on which each node waits is then one that has not grown.
+func (n *Node) listen(sub *subscription, reader *resp.Reader) {
+	err := reader.Wait()
+	for err == nil && reader.Buffered() > 0 {
+		err = n.receive(sub, reader)
 	}
+	if err != nil {
+		n.loseSubscription(sub, err)
+		return
+	}
+	n.workers.Go(func() { n.listen(sub, reader) })
+}
+
+func (n *Node) receive(sub *subscription, reader *resp.Reader) error {
+	v, err := reader.ReadValue()
+	switch kind := pushKind(v); {
+	case err != nil:
+	case kind == "message":
+		n.onMessage(v.Elems[1].Text, v.Elems[2].Text)
+	case kind == "" && v.Kind != resp.KindPush:
+		n.onGreeted(sub, v)
+	}
+	return err
 }
 
 // pushKind returns "message" or "subscribe" for those pushes, in RESP2 or RESP3.

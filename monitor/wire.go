@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"strings"
-	"sync/atomic"
 )
 
 const (
@@ -23,7 +22,9 @@ var errReplyTooLarge = errors.New("the node's reply is too large")
 // check it before each command.
 type wire struct {
 	net.Conn
-	closed atomic.Bool
+	link *link // whose connection that is; nil between exchanges
+	// mayHavePush says that the byte with which a push starts has been read.
+	mayHavePush bool
 
 	spent    int  // bytes read and lengths announced since the last write
 	midLine  bool // the line's first byte has been read
@@ -39,6 +40,7 @@ func (w *wire) Write(p []byte) (int, error) {
 func (w *wire) Read(p []byte) (int, error) {
 	n, err := w.Conn.Read(p)
 	w.spent += n
+	w.mayHavePush = w.mayHavePush || bytes.IndexByte(p[:n], '>') >= 0
 	for line := range bytes.Lines(p[:n]) {
 		w.inspect(line)
 	}
@@ -69,8 +71,10 @@ func (w *wire) inspect(line []byte) {
 }
 
 func (w *wire) Close() error {
-	w.closed.Store(true)
-	return abort(w.Conn)
+	if w.link != nil {
+		w.link.close()
+	}
+	return nil
 }
 
 // abort closes a connection without blocking, and discards what it has not

@@ -1,7 +1,7 @@
 // Package sentinel is the supervisor: it feeds what monitor sees and election
 // has agreed to the failover core, and carries out what that decides.
 //
-// Each group has a watch, a goroutine that owns the group's state. It wakes
+// Each group has a watch, a task that owns the group's state. It wakes
 // when a record is committed, a node or a peer's report changes, a step ends or
 // a deadline passes; nothing polls. Every sentinel's watches report and publish
 // events, and only the leader's act. Lookups never wait for a watch.
@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime/debug"
 	"sync"
 
 	"github.com/picket-ha/picket/internal/logging"
@@ -18,6 +19,10 @@ import (
 	"github.com/picket-ha/picket/sentinel/api"
 	"github.com/picket-ha/picket/sentinel/config"
 )
+
+// gcPercent trades little time for much memory: nearly all of a sentinel's heap
+// is long-lived, and it makes garbage slowly.
+const gcPercent = 50
 
 // Run is "picket sentinel". It takes the arguments of redis-sentinel, and
 // serves until ctx ends or a client sends SHUTDOWN.
@@ -32,6 +37,9 @@ func Run(ctx context.Context, args []string) error {
 	}
 	if detached, err := cfg.Detach(); detached || err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	return serve(ctx, cfg, log)
 }

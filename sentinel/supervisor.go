@@ -42,7 +42,7 @@ type supervisor struct {
 	// cluster is the membership and leadership that the watches go by.
 	cluster atomic.Pointer[clusterView]
 
-	// ctx ends the watches, and tasks waits for them.
+	// ctx ends the watches, and tasks waits for what they have started.
 	ctx   context.Context
 	stop  func()
 	tasks sync.WaitGroup
@@ -187,7 +187,6 @@ func (s *supervisor) tell(name string, word func(*mailbox)) {
 		}
 		w = newWatch(s, name)
 		s.watches[name] = w
-		s.tasks.Go(w.run)
 	}
 	w.post(word)
 }
@@ -217,7 +216,7 @@ func (s *supervisor) wake(name string) {
 func (s *supervisor) retire(w *watch) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(w.woken) > 0 {
+	if !w.rounds.Retire() {
 		return false
 	}
 	delete(s.watches, w.name)
@@ -229,7 +228,11 @@ func (s *supervisor) close() error {
 	err := s.raft.Close()
 	s.mu.Lock()
 	s.stop()
+	watches := slices.Collect(maps.Values(s.watches))
 	s.mu.Unlock()
+	for _, w := range watches {
+		w.rounds.Stop()
+	}
 	s.tasks.Wait()
 	s.monitor.Close()
 	s.migration.prober.Close()

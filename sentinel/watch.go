@@ -11,6 +11,7 @@ import (
 
 	"github.com/picket-ha/picket/election"
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/task"
 	"github.com/picket-ha/picket/monitor"
 	"github.com/picket-ha/picket/notify"
 	"github.com/picket-ha/picket/sentinel/config"
@@ -34,10 +35,10 @@ type watch struct {
 	name string
 	log  zerolog.Logger
 
-	woken chan struct{}
-	mu    sync.Mutex
-	mail  mailbox
-	shown atomic.Pointer[shown]
+	rounds *task.Task
+	mu     sync.Mutex
+	mail   mailbox
+	shown  atomic.Pointer[shown]
 
 	entry  *entry        // nil unless this sentinel watches the group
 	record *group.Record // nil until the cluster has one
@@ -78,7 +79,8 @@ type shown struct {
 }
 
 func newWatch(s *supervisor, name string) *watch {
-	w := &watch{s: s, name: name, log: s.log.With().Str("group", name).Logger(), woken: make(chan struct{}, 1), since: time.Now()}
+	w := &watch{s: s, name: name, log: s.log.With().Str("group", name).Logger(), since: time.Now()}
+	w.rounds = task.New(w.run)
 	w.resumeCompany()
 	w.shown.Store(&shown{started: w.since, company: w.company.shown})
 	return w
@@ -91,12 +93,7 @@ func (w *watch) post(word func(*mailbox)) {
 	w.wake()
 }
 
-func (w *watch) wake() {
-	select {
-	case w.woken <- struct{}{}:
-	default:
-	}
-}
+func (w *watch) wake() { w.rounds.Kick() }
 
 // wakeAt asks for another round no later than t.
 func (w *watch) wakeAt(t time.Time) {
@@ -115,24 +112,17 @@ func (w *watch) lasted(start time.Time, d time.Duration, now time.Time) bool {
 	return true
 }
 
-func (w *watch) run() {
-	timer := time.AfterFunc(time.Hour, w.wake)
-	defer timer.Stop()
-	for {
-		select {
-		case <-w.woken:
-		case <-w.s.ctx.Done():
-			return
-		}
-		w.deadline = time.Time{}
-		w.round(time.Now())
-		if w.entry == nil && w.record == nil && w.actor.idle() && w.s.retire(w) {
-			return
-		}
-		if !w.deadline.IsZero() {
-			timer.Reset(time.Until(w.deadline))
-		}
+// run makes a round, and returns how long the next may wait.
+func (w *watch) run() time.Duration {
+	if w.s.ctx.Err() != nil {
+		return task.UntilKicked
 	}
+	w.deadline = time.Time{}
+	w.round(time.Now())
+	if w.entry == nil && w.record == nil && w.actor.idle() && w.s.retire(w) || w.deadline.IsZero() {
+		return task.UntilKicked
+	}
+	return time.Until(w.deadline)
 }
 
 // current returns the record that the watch goes by.
@@ -264,6 +254,7 @@ func (w *watch) attend(rec *group.Record, hello bool, now time.Time) {
 	}
 	for _, n := range w.nodes {
 		n.Update(rec.Settings, local.Renamed)
+		n.KeepHelloPeriod(w.company.shown.hello.Picket)
 		if hello {
 			n.Hello()
 		}

@@ -98,14 +98,30 @@ func (s *Server) execute(c *client, args [][]byte) {
 		c.hangUp()
 		return
 	}
+	s.quick.enter()
 	spec, err := s.table.Resolve(args)
+	var refusal string
 	if err != nil {
-		c.reply.Error(err.Error())
-	} else if refusal := s.begin(c, spec, args); refusal != "" {
-		c.reply.Error(refusal)
+		refusal = err.Error()
 	} else {
-		spec.Handler(c, args)
+		refusal = s.begin(c, spec, args)
 	}
+	if refusal != "" {
+		s.quick.leave()
+		c.reply.Error(refusal)
+		return
+	}
+	own := s.laneOf(spec)
+	if own != s.quick {
+		s.quick.leave()
+		if own != nil {
+			own.enter()
+		}
+	}
+	if own != nil {
+		defer own.leave()
+	}
+	spec.Handler(c, args)
 }
 
 // begin records a command, and returns the reply if c may not run it.

@@ -4,7 +4,8 @@
 // Each connection has a goroutine, and a second one once it subscribes. One
 // lock covers what connections share: their sessions, their pending output and
 // the subscriptions. It is never held across a call to the backend or a write
-// to a socket, so no client can delay another, or an event.
+// to a socket, so no client can hold up another, or an event. Commands take
+// turns on some of the processors, which leaves the rest to the probes.
 package api
 
 import (
@@ -51,6 +52,11 @@ type Server struct {
 	// maxPending is the constant of that name, which tests lower.
 	maxPending int
 
+	// quick and listings keep clients from taking every processor, and ceiling
+	// from taking every descriptor.
+	quick, listings lane
+	ceiling         uint64
+
 	// tuneMu serialises SENTINEL CONFIG SET and SENTINEL DEBUG.
 	tuneMu   sync.Mutex
 	defaults group.Settings // for SENTINEL MONITOR
@@ -79,6 +85,7 @@ func New(cfg *config.Config, backend Backend, notifier *notify.Notifier, log zer
 		peers: map[*peerConn]struct{}{}, runID: fmt.Sprintf("%x", id), started: time.Now(),
 		maxPending: maxPending, defaults: group.DefaultSettings(1), clients: map[*client]struct{}{},
 	}
+	s.quick, s.listings, s.ceiling = newLane(), newLane(), descriptorCeiling()
 	s.table = s.commands()
 	var err error
 	s.auth, err = session.Secure(s.table, &cfg.Common)
@@ -151,7 +158,7 @@ func (s *Server) admit(ctx context.Context, conn net.Conn) *client {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.spare = len(s.clients)-s.spare >= s.config.MaxClients; c.spare {
+	if c.spare = len(s.clients)-s.spare >= s.config.MaxClients || descriptor(socket) >= s.ceiling; c.spare {
 		if s.spare >= spareSlots {
 			s.stats.rejected++
 			return nil
