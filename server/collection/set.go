@@ -86,14 +86,25 @@ func (s *Set) At(place int) listpack.Entry {
 	return listpack.Pack(s.packed).At(place)
 }
 
-// All yields the members.
-func (s *Set) All(yield func(listpack.Entry) bool) {
+// Places yields the place of each member.
+func (s *Set) Places(yield func(int) bool) {
 	if p := s.Listpack(); p != nil {
-		p.All(yield)
+		for pos := listpack.First; pos < p.End() && yield(pos); {
+			pos = p.Next(pos)
+		}
 		return
 	}
 	for i := range s.Len() {
-		if !yield(s.At(i)) {
+		if !yield(i) {
+			return
+		}
+	}
+}
+
+// All yields the members.
+func (s *Set) All(yield func(listpack.Entry) bool) {
+	for place := range s.Places {
+		if !yield(s.At(place)) {
 			return
 		}
 	}

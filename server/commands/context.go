@@ -31,8 +31,9 @@ type Host interface {
 
 // Stats are counters for INFO. The owner of the Context may reset them.
 type Stats struct {
-	Hits, Misses int64 // lookups by commands that read
-	Changes      int64
+	Hits, Misses  int64 // lookups by commands that read
+	Changes       int64
+	ExpiredFields int64
 }
 
 // Context is what a handler works with. One serves all commands in turn.
@@ -73,6 +74,9 @@ type Context struct {
 	digits     [20]byte
 	streamRoom streamRoom
 	places     []int
+	rewrite    rewrite
+
+	expiringIn int // the database at which ExpireFields resumes
 }
 
 // Spec is an entry of the command table.
@@ -80,7 +84,8 @@ type Spec = command.Spec[func(*Context)]
 
 // Specs returns all the data commands.
 func Specs() []Spec {
-	return slices.Concat(stringSpecs(), counterSpecs(), keySpecs(), databaseSpecs(), expirySpecs(), streamSpecs())
+	return slices.Concat(stringSpecs(), counterSpecs(), keySpecs(), databaseSpecs(), expirySpecs(), dumpSpecs(),
+		listSpecs(), setSpecs(), hashSpecs(), sortSpecs(), streamSpecs())
 }
 
 const (

@@ -49,15 +49,28 @@ func (c *Context) add(delta int64) {
 			return
 		}
 	}
-	sum := n + delta
-	if (sum < n) != (delta < 0) {
-		c.Out.Error("ERR increment or decrement would overflow")
+	sum, ok := c.sum(n, delta)
+	if !ok {
 		return
 	}
 	c.setString(c.Key, c.decimal(sum), it.ExpireAt)
 	c.Notify(StringEvent, "incrby", c.Key.Name)
 	c.propagate()
 	c.Out.Int(sum)
+}
+
+// sum adds integers, or else replies with the error.
+func (c *Context) sum(n, delta int64) (int64, bool) {
+	sum := n + delta
+	return sum, (sum < n) == (delta < 0) || c.refuse("ERR increment or decrement would overflow")
+}
+
+// floatSum returns the text of x plus y, or else replies with the error. It changes x.
+func (c *Context) floatSum(x, y *big.Float) ([]byte, bool) {
+	if x.IsInf() || y.IsInf() || x.Add(x, y).MantExp(nil) > extendedMaxExp {
+		return nil, c.refuse("ERR increment would produce NaN or Infinity")
+	}
+	return formatExtended(x), true
 }
 
 func incrByFloat(c *Context) {
@@ -73,11 +86,10 @@ func incrByFloat(c *Context) {
 		c.Out.Error("ERR value is not a valid float")
 		return
 	}
-	if x.IsInf() || y.IsInf() || x.Add(x, y).MantExp(nil) > extendedMaxExp {
-		c.Out.Error("ERR increment would produce NaN or Infinity")
+	text, ok := c.floatSum(x, y)
+	if !ok {
 		return
 	}
-	text := formatExtended(x)
 	c.setString(c.Key, text, it.ExpireAt)
 	c.Notify(StringEvent, "incrbyfloat", c.Key.Name)
 	c.propagateAs(wordSet, c.Key.Name, text, wordKeepTTL)

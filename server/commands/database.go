@@ -77,13 +77,23 @@ type scanOptions struct {
 	count    int64
 	typeName []byte
 	byType   bool
+	// HSCAN sets takesNoValues before parse.
+	takesNoValues, noValues bool
 }
 
 func (o *scanOptions) parse(c *Context, args [][]byte) (ok bool) {
 	const defaultCount = 10
 	o.pattern, o.count = matchAll, defaultCount
-	for ; len(args) >= 2; args = args[2:] {
-		switch word, value := args[0], args[1]; {
+	for len(args) > 0 {
+		if o.takesNoValues && command.Is(args[0], "novalues") {
+			o.noValues, args = true, args[1:]
+			continue
+		}
+		if len(args) < 2 {
+			return c.refuse(errSyntax)
+		}
+		word, value := args[0], args[1]
+		switch args = args[2:]; {
 		case command.Is(word, "match"):
 			o.pattern = value
 		case command.Is(word, "type"):
@@ -99,7 +109,7 @@ func (o *scanOptions) parse(c *Context, args [][]byte) (ok bool) {
 			return c.refuse(errSyntax)
 		}
 	}
-	return len(args) == 0 || c.refuse(errSyntax)
+	return true
 }
 
 func scan(c *Context) {

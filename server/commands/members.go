@@ -22,6 +22,8 @@ type members struct {
 	name  func(place int) listpack.Entry
 	// value replies with a member's value. It is nil for a set.
 	value func(place int)
+	// hidden is set for a hash alone. A scan passes over the fields that it reports.
+	hidden func(place int) bool
 }
 
 // maxKeptPlaces bounds the list of places that a Context keeps between commands.
@@ -64,7 +66,7 @@ func selects(pattern, name []byte) bool { return string(pattern) == "*" || glob.
 // scanMembers is HSCAN, SSCAN or ZSCAN once the cursor and the key have been
 // read. The cursor is the number of places still to visit, from the top down.
 func (c *Context) scanMembers(cursor uint64, m *members) {
-	var opt scanOptions
+	opt := scanOptions{takesNoValues: m.hidden != nil}
 	if m.size > 0 && !opt.parse(c, c.Args[3:]) {
 		return
 	}
@@ -87,12 +89,15 @@ func (c *Context) scanMembers(cursor uint64, m *members) {
 	}
 	found := places[:0]
 	for _, place := range places {
-		if selects(opt.pattern, m.name(place).Bytes((*listpack.Digits)(&c.digits))) {
+		if (m.hidden == nil || !m.hidden(place)) && selects(opt.pattern, m.name(place).Bytes((*listpack.Digits)(&c.digits))) {
 			found = append(found, place)
 		}
 	}
 	c.Out.Array(2)
 	c.Out.BulkInt(int64(next))
+	if opt.noValues {
+		m.value = nil
+	}
 	c.Out.Array(len(found) * m.stride())
 	for _, place := range found {
 		if c.element(m.name(place)); m.value != nil {

@@ -97,6 +97,7 @@ func (e *Engine) sweep() {
 	e.keys.Expiry, e.writes.changed = keyspace.DeleteExpired, false
 	start := e.readClock()
 	e.sweeping = e.keys.ExpireDue(sweepBudget) || e.sweeping
+	e.sweeping = d.ExpireFields(sweepBudget) || e.sweeping
 	e.spike("expire-cycle", e.readClock()-start)
 	if e.writes.changed {
 		e.wrote()

@@ -190,6 +190,7 @@ func (e *Engine) infoStats(t *infoText) {
 	t.number("sync_partial_ok", s.partialSyncs)
 	t.number("sync_partial_err", s.refusedPartialSyncs)
 	t.number("sync_broken_links", s.brokenLinks)
+	t.number("expired_subkeys", e.data.ExpiredFields)
 	t.number("expired_keys", s.expired)
 	t.number("evicted_keys", 0)
 	t.number("keyspace_hits", e.data.Hits)

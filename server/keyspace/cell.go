@@ -102,11 +102,13 @@ func headerFor(name []byte, it *Item, clock uint64) uint64 {
 type blob struct {
 	name, value []byte
 	object      Object
-	size        int  // as last counted in table.blobBytes
-	shared      bool // others rely on the bytes of value staying as they are
+	size        int    // as last counted in table.blobBytes
+	shared      bool   // others rely on the bytes of value staying as they are
+	queued      uint32 // its index in table.perishable, if due is not 0
+	due         int64
 }
 
-const blobOverhead = 80
+const blobOverhead = 96
 
 func (t *table) account(b *blob) {
 	size := blobOverhead + cap(b.name) + cap(b.value)
@@ -115,6 +117,7 @@ func (t *table) account(b *blob) {
 	}
 	t.blobBytes += int64(size - b.size)
 	b.size = size
+	t.perishable.track(b)
 }
 
 // assign gives b the value of it, in b's own buffer if that is a close fit.
@@ -213,6 +216,7 @@ func (t *table) discard(r ref, c cell) {
 	if c.has(flagBlob) {
 		i := c.blob()
 		t.blobBytes -= int64(t.blobs[i].size)
+		t.perishable.move(t.blobs[i], 0)
 		t.blobs[i], t.freeBlobs = nil, append(t.freeBlobs, i)
 	}
 	t.slab.free(r, c.size())

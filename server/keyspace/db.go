@@ -73,6 +73,13 @@ func (db *DB) Idle(k Key) (time.Duration, bool) {
 	return time.Duration((db.ks.clock-c.access())&accessMask) * time.Second, true
 }
 
+// SetIdle makes Idle count on from idle, or from the most that it can.
+func (db *DB) SetIdle(k Key, idle time.Duration) {
+	if _, c := db.find(k); c != nil {
+		c.touch((db.ks.clock - min(uint64(idle/time.Second), accessMask)) & accessMask)
+	}
+}
+
 // Set makes k hold it, whose Type must not be None, and reports whether it
 // replaced a live key.
 func (db *DB) Set(k Key, it Item) (replaced bool) {

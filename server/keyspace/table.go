@@ -18,9 +18,10 @@ type table struct {
 	blobBytes int64
 	scratch   []byte
 
-	expiring  int
-	scheduled int // segments that have a due array
-	sweep     sweep
+	expiring   int
+	scheduled  int // segments that have a due array
+	sweep      sweep
+	perishable dueQueue
 
 	// version counts snapshots. cut is the one that still needs this table, if any.
 	version uint64

@@ -224,3 +224,34 @@ func Check(b []byte) (Pack, bool) {
 	}
 	return b, true
 }
+
+// Remove deletes up to most entries that equal e, the first or else the last
+// ones, in one pass. It returns how many.
+func (p Pack) Remove(e Entry, most int, last bool) (_ Pack, removed int) {
+	pos := First
+	if last {
+		pos = p.End()
+		for found := 0; pos > First && found < most; {
+			if pos = p.Prev(pos); p.At(pos).Equal(e) {
+				found++
+			}
+		}
+	}
+	kept := pos
+	for pos < p.End() && removed < most {
+		entry, next := p.Read(pos)
+		switch {
+		case entry.Equal(e):
+			removed++
+		case removed > 0:
+			kept += copy(p[kept:], p[pos:next])
+		default:
+			kept = next
+		}
+		pos = next
+	}
+	if removed == 0 {
+		return p, 0
+	}
+	return p.resize(kept, pos, 0, -removed), removed
+}

@@ -16,13 +16,14 @@ import (
 // decoder reads the primitives of the format straight from a bufio.Reader's
 // buffer. Its first error sticks, and every read after it yields zeros.
 type decoder struct {
-	src    *bufio.Reader
-	window []byte // what src has buffered
-	pos    int    // how much of window has been read
-	before int64  // how many bytes came before window
-	sum    uint64 // their checksum
-	err    error
-	limits *collection.Limits
+	src     *bufio.Reader // nil if window is all that there is
+	window  []byte        // what src has buffered
+	pos     int           // how much of window has been read
+	before  int64         // how many bytes came before window
+	sum     uint64        // their checksum
+	err     error
+	limits  *collection.Limits
+	version uint64
 
 	fixedRoom  [16]byte
 	compressed []byte
@@ -47,6 +48,10 @@ func (d *decoder) commit() {
 }
 
 func (d *decoder) refill() {
+	if d.src == nil {
+		d.fail(io.ErrUnexpectedEOF)
+		return
+	}
 	d.commit()
 	if _, err := d.src.Peek(1); errors.Is(err, io.EOF) {
 		d.fail(io.ErrUnexpectedEOF)

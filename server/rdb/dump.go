@@ -2,6 +2,7 @@ package rdb
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"strconv"
 
@@ -31,7 +32,11 @@ type Dump struct {
 
 // NewDump begins a dump of ks, in constant time. Only one can be under way.
 func NewDump(ks *keyspace.Keyspace, aux Aux) (*Dump, error) {
-	d := &Dump{open: []byte(header), db: -1}
+	fieldsExpire := false
+	for i := range keyspace.Databases {
+		fieldsExpire = fieldsExpire || ks.DB(i).Perishable() > 0
+	}
+	d := &Dump{open: fmt.Appendf(nil, "REDIS%04d", versionFor(fieldsExpire)), db: -1}
 	var err error
 	if d.snapshot, err = ks.Snapshot(d.save); err != nil {
 		return nil, err

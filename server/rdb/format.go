@@ -1,7 +1,7 @@
 // Package rdb writes and reads RDB, the snapshot format of Redis and Valkey.
 //
-// It writes version 11, the newest that both load, and reads Redis's versions
-// up to 14 and Valkey's 80. A file is:
+// It writes version 11, the newest that both load, or 12 if a hash field has an
+// expiry time. It reads Redis's versions up to 14 and Valkey's 80. A file is:
 //
 //	"REDIS" and 4 digits, or "VALKEY" and 3 digits
 //	records
@@ -20,8 +20,8 @@
 //	0xf9 1 byte          the next key's access frequency
 //	0x00 string string   a key and its string value
 //
-// Other bytes start keys of other types, functions or module data. The reader
-// refuses those by name, since skipping them would lose data in silence.
+// Other bytes start keys of other types (values.go), functions or module data. The
+// reader refuses by name what it cannot keep, since skipping them would lose data in silence.
 //
 // The top two bits of a length's first byte give its form: 00, the other six
 // bits; 01, those and one more byte; 10, the 4 (after 0x80) or 8 (after 0x81)
@@ -42,6 +42,15 @@ const (
 	valkeyVersion    = 80
 	firstChecksummed = 5
 )
+
+// versionFor returns the version to write. Version 11 has no place for the expiry
+// of fields, and a server that lacks 12 had better refuse the data than lose that.
+func versionFor(fieldsExpire bool) uint16 {
+	if fieldsExpire {
+		return 12
+	}
+	return 11
+}
 
 const (
 	typeString = 0x00
@@ -73,10 +82,8 @@ const (
 
 // typeNames names the types of key that are refused. Most have several encodings.
 var typeNames = map[byte]string{
-	1: "list", 10: "list", 14: "list", 18: "list",
-	2: "set", 11: "set", 20: "set",
 	3: "sorted set", 5: "sorted set", 12: "sorted set", 17: "sorted set",
-	4: "hash", 9: "hash", 13: "hash", 16: "hash", 22: "hash", 23: "hash", 24: "hash", 25: "hash",
+	9: "zipmap of Redis 2.4",
 	6: "module value", 7: "module value",
 	15: "stream", 19: "stream", 21: "stream", 26: "stream", 27: "stream",
 }

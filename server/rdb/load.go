@@ -33,11 +33,11 @@ func Load(r io.Reader, limits collection.Limits) (*keyspace.Keyspace, Aux, error
 	l.db = l.keys.DB(0)
 	l.keys.SetNow(time.Now().UnixMilli())
 	l.keys.Expiry = keyspace.KeepExpired
-	version := l.header()
+	l.version = l.header()
 	for l.err == nil {
 		op := l.byte()
 		if op == opEnd {
-			l.trailer(version)
+			l.trailer()
 			break
 		}
 		l.record(op)
@@ -79,9 +79,9 @@ func (l *loader) header() (version uint64) {
 	return version
 }
 
-func (l *loader) trailer(version uint64) {
+func (l *loader) trailer() {
 	l.commit()
-	if version < firstChecksummed {
+	if l.version < firstChecksummed {
 		return
 	}
 	computed := l.sum

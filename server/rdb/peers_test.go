@@ -81,10 +81,7 @@ func TestPeersOtherTypesAreRefusedByName(t *testing.T) {
 	forEachPeer(t, func(t *testing.T, peer lab.System) {
 		server := labtest.Server(t, peer)
 		for kind, create := range map[string][]any{
-			"list":       {"RPUSH", "k", "v"},
-			"set":        {"SADD", "k", "v"},
 			"sorted set": {"ZADD", "k", 1, "v"},
-			"hash":       {"HSET", "k", "f", "v"},
 		} {
 			must(t, server.Do(t.Context(), "FLUSHALL").Err())
 			must(t, server.Do(t.Context(), create...).Err())

@@ -112,7 +112,7 @@ func TestRefusals(t *testing.T) {
 		{"*1\r\n$4\r\nPING\r\n", "not the start of an RDB file", false},
 		{"REDIS0015", "REDIS0015", true},
 		{"VALKEY081", "VALKEY081", true},
-		{header + "\x12\x04jobs", `list at key "jobs"`, true},
+		{header + "\x09\x04jobs", `zipmap of Redis 2.4 at key "jobs"`, true},
 		{header + "\xf5", "function library", true},
 		{header + "\x63", "unknown type 99", true},
 		{header + "\xfe\x10", "database 16", true},

@@ -1,0 +1,113 @@
+package commands
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/rdb"
+)
+
+func dumpSpecs() []Spec {
+	return inCategory(command.CatKeyspace, []Spec{
+		{Name: "dump", Arity: 2, Flags: read, Keys: oneKey, Handler: dumpKey, Summary: "Return a key's value in serialized form."},
+		{Name: "restore", Arity: -4, Flags: grow, ACL: command.CatDangerous, Keys: oneKey.With(command.Writes), Handler: restoreKey, Summary: "Create a key from a serialized value."},
+	})
+}
+
+var (
+	wordRestore = []byte("RESTORE")
+	wordReplace = []byte("REPLACE")
+	wordAbsTTL  = []byte("ABSTTL")
+)
+
+func dumpKey(c *Context) {
+	if it, found := c.db().Get(c.Key); c.counted(found) {
+		c.Out.Bulk(rdb.Payload(it))
+	} else {
+		c.Out.Null()
+	}
+}
+
+type restoreOptions struct {
+	replace, absolute bool
+	idle, frequency   int64 // -1 unless given
+}
+
+func (o *restoreOptions) parse(c *Context) (ok bool) {
+	o.idle, o.frequency, ok = -1, -1, true
+	for i := 4; ok && i < len(c.Args); i++ {
+		switch arg, more := c.Args[i], i+1 < len(c.Args); {
+		case command.Is(arg, "replace"):
+			o.replace = true
+		case command.Is(arg, "absttl"):
+			o.absolute = true
+		case command.Is(arg, "idletime") && more && o.frequency < 0:
+			i++
+			o.idle, ok = c.integer(c.Args[i])
+			ok = ok && (o.idle >= 0 || c.refuse("ERR Invalid IDLETIME value, must be >= 0"))
+		case command.Is(arg, "freq") && more && o.idle < 0:
+			i++
+			o.frequency, ok = c.integer(c.Args[i])
+			ok = ok && (uint64(o.frequency) <= math.MaxUint8 || c.refuse("ERR Invalid FREQ value, must be >= 0 and <= 255"))
+		default:
+			ok = c.refuse(errSyntax)
+		}
+	}
+	return ok
+}
+
+// restored returns the Item that RESTORE's arguments describe, or else replies with the error.
+func (c *Context) restored(opt *restoreOptions) (it keyspace.Item, ok bool) {
+	at, ok := c.integer(c.Args[2])
+	if !ok {
+		return it, false
+	}
+	if at < 0 {
+		return it, c.refuse("ERR Invalid TTL value, must be >= 0")
+	}
+	it, err := rdb.ParsePayload(c.Args[3], c.Limits)
+	switch {
+	case errors.Is(err, rdb.ErrPayloadFooter):
+		return it, c.refuse("ERR DUMP payload version or checksum are wrong")
+	case err != nil:
+		return it, c.refuse("ERR Bad data format")
+	case at != 0 && !opt.absolute:
+		at, ok = c.deadline(at, millis)
+	}
+	it.ExpireAt = at
+	return it, ok
+}
+
+func restoreKey(c *Context) {
+	var opt restoreOptions
+	if !opt.parse(c) {
+		return
+	}
+	if !opt.replace && exists(c.db(), c.Key) {
+		c.Out.Error("BUSYKEY Target key name already exists.")
+		return
+	}
+	it, ok := c.restored(&opt)
+	if !ok {
+		return
+	}
+	c.Out.OK()
+	if it.ExpireAt != 0 && c.hasPassed(it.ExpireAt) {
+		c.deleteKey()
+		return
+	}
+	c.commit(c.Key, &it, 1, GenericEvent, "restore")
+	if opt.idle >= 0 {
+		c.db().SetIdle(c.Key, time.Duration(min(opt.idle, math.MaxInt32))*time.Second)
+	}
+	// A replica may not know the version that the client sent.
+	c.propagateValue(c.Key, it)
+}
+
+// propagateValue replicates that k now holds it, whatever it held before.
+func (c *Context) propagateValue(k keyspace.Key, it keyspace.Item) {
+	c.propagateAs(wordRestore, k.Name, c.decimal(it.ExpireAt), rdb.Payload(it), wordReplace, wordAbsTTL)
+}
