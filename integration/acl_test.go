@@ -174,7 +174,8 @@ func TestEveryCommandNeedsWhatRedisAsks(t *testing.T) {
 			}
 		}
 	}
-	differs := map[string]bool{}
+	// These return entries, so picket asks for the right to read as well.
+	differs := map[string]bool{"xclaim": true, "xautoclaim": true}
 	for _, call := range calls {
 		words := strings.Fields(call)
 		_, err := tw.ask(tw.stock, append([]string{"COMMAND", "GETKEYS"}, words...)...)
