@@ -70,7 +70,7 @@ var nowhere = group.Addr{Host: "127.0.0.1", Port: 0}
 // and stands still for 5 s while it waits for the rest.
 func (c *change) park(ctx context.Context, l *link) (answers, error) {
 	c.role = slaveOf(c.node.cfg.Addr)
-	if _, secure := l.wire.Conn.(*tlsconf.Conn); secure && !c.isPicket {
+	if _, secure := l.conn.(*tlsconf.Conn); secure && !c.isPicket {
 		c.role = slaveOf(nowhere)
 	}
 	return c.sendAlone(ctx, l)
