@@ -94,5 +94,8 @@ func collectionEncoding(it *keyspace.Item) string {
 	if s := collection.SetOf(it); it.Type == keyspace.Set && s.IsIntset() {
 		return "intset"
 	}
+	if it.Type == keyspace.Bloom {
+		return "raw"
+	}
 	return "listpack"
 }

@@ -74,6 +74,7 @@ type Context struct {
 	digits     [20]byte
 	streamRoom streamRoom
 	places     []int
+	scratch    []byte
 	rewrite    rewrite
 
 	expiringIn int // the database at which ExpireFields resumes
@@ -85,7 +86,8 @@ type Spec = command.Spec[func(*Context)]
 // Specs returns all the data commands.
 func Specs() []Spec {
 	return slices.Concat(stringSpecs(), counterSpecs(), keySpecs(), databaseSpecs(), expirySpecs(), dumpSpecs(),
-		listSpecs(), setSpecs(), hashSpecs(), sortSpecs(), streamSpecs())
+		listSpecs(), setSpecs(), hashSpecs(), sortSpecs(), streamSpecs(),
+		sortedSetSpecs(), geoSpecs(), bitmapSpecs(), hyperLogLogSpecs(), bloomSpecs())
 }
 
 const (
@@ -196,6 +198,21 @@ func (c *Context) deleteKey() {
 // decimal returns the digits of n, which are valid until the next call.
 func (c *Context) decimal(n int64) []byte { return strconv.AppendInt(c.digits[:0], n, 10) }
 
+// maxScratch bounds the buffer that a Context keeps between commands.
+const maxScratch = 64 << 10
+
+// buffer returns an empty slice with room for size bytes. Up to maxScratch it
+// lasts until the next call, and beyond that it is the caller's to keep.
+func (c *Context) buffer(size int) []byte {
+	if size > maxScratch {
+		return make([]byte, 0, size)
+	}
+	if c.scratch == nil {
+		c.scratch = make([]byte, 0, maxScratch)
+	}
+	return c.scratch
+}
+
 // integer parses an argument, or else replies with the error.
 func (c *Context) integer(arg []byte) (int64, bool) {
 	n, ok := resp.ParseInt(arg)
@@ -209,6 +226,11 @@ func (c *Context) integer(arg []byte) (int64, bool) {
 func (c *Context) refuse(text string) bool {
 	c.Out.Error(text)
 	return false
+}
+
+// refuseArity is refuse for a number of arguments that the table cannot rule out.
+func (c *Context) refuseArity() bool {
+	return c.refuse("ERR wrong number of arguments for '" + c.name() + "' command")
 }
 
 // flag replies with 1 or 0.

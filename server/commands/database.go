@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/picket-ha/picket/internal/command"
@@ -120,7 +121,7 @@ func scan(c *Context) {
 	}
 	m := matches{pattern: opt.pattern}
 	cursor = c.db().Scan(cursor, int(min(opt.count, math.MaxInt)), func(name []byte, t keyspace.Type) {
-		if !opt.byType || command.Is(opt.typeName, t.String()) {
+		if !opt.byType || bytes.EqualFold(opt.typeName, []byte(t.String())) {
 			m.offer(name)
 		}
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/keyspace"
 	"github.com/picket-ha/picket/server/listpack"
+	"github.com/picket-ha/picket/server/zset"
 )
 
 func sortSpecs() []Spec {
@@ -224,6 +225,10 @@ func sortableSize(it *keyspace.Item) int {
 		s := collection.SetOf(it)
 		return s.Len()
 	}
+	if it.Type == keyspace.SortedSet {
+		s := zset.Of(it)
+		return s.Len()
+	}
 	l := collection.ListOf(it)
 	return l.Len()
 }
@@ -238,6 +243,11 @@ func sortableRange(it *keyspace.Item, from, n int) iter.Seq[listpack.Entry] {
 					return
 				}
 			}
+			return
+		}
+		if it.Type == keyspace.SortedSet {
+			s := zset.Of(it)
+			s.Range(from, from+n, false)(func(e listpack.Entry, _ float64) bool { return yield(e) })
 			return
 		}
 		l := collection.ListOf(it)

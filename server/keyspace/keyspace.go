@@ -46,9 +46,10 @@ const (
 	SortedSet
 	Hash
 	Stream
+	Bloom
 )
 
-var typeNames = [...]string{"none", "string", "list", "set", "zset", "hash", "stream"}
+var typeNames = [...]string{"none", "string", "list", "set", "zset", "hash", "stream", "MBbloom--"}
 
 func (t Type) String() string { return typeNames[t] }
 

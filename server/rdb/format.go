@@ -82,9 +82,8 @@ const (
 
 // typeNames names the types of key that are refused. Most have several encodings.
 var typeNames = map[byte]string{
-	3: "sorted set", 5: "sorted set", 12: "sorted set", 17: "sorted set",
-	9: "zipmap of Redis 2.4",
-	6: "module value", 7: "module value",
+	9:  "zipmap of Redis 2.4",
+	6:  "module value",
 	15: "stream", 19: "stream", 21: "stream", 26: "stream", 27: "stream",
 }
 

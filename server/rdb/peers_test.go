@@ -2,7 +2,6 @@ package rdb
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -72,21 +71,6 @@ func TestRoundTripThroughPeers(t *testing.T) {
 			must(t, err)
 			if !maps.Equal(contents(loaded), want) {
 				t.Fatalf("%s: the data changed; %d keys of %d came back", policy, loaded.Len(), len(want))
-			}
-		}
-	})
-}
-
-func TestPeersOtherTypesAreRefusedByName(t *testing.T) {
-	forEachPeer(t, func(t *testing.T, peer lab.System) {
-		server := labtest.Server(t, peer)
-		for kind, create := range map[string][]any{
-			"sorted set": {"ZADD", "k", 1, "v"},
-		} {
-			must(t, server.Do(t.Context(), "FLUSHALL").Err())
-			must(t, server.Do(t.Context(), create...).Err())
-			if _, err := saved(t, server); !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), "the "+kind+` at key "k"`) {
-				t.Errorf("%s: %v", kind, err)
 			}
 		}
 	})

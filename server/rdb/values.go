@@ -22,11 +22,13 @@ type readers map[byte]func(*decoder) keyspace.Item
 
 // codecs is indexed by keyspace.Type. Its size keeps every Type in range.
 var codecs = [256]codec{
-	keyspace.String: {writeString, readers{typeString: readString}},
-	keyspace.List:   listCodec,
-	keyspace.Set:    setCodec,
-	keyspace.Hash:   hashCodec,
-	keyspace.Stream: {writeStream, streamReaders()},
+	keyspace.String:    {writeString, readers{typeString: readString}},
+	keyspace.List:      listCodec,
+	keyspace.Set:       setCodec,
+	keyspace.Hash:      hashCodec,
+	keyspace.Stream:    {writeStream, streamReaders()},
+	keyspace.SortedSet: sortedSetCodec,
+	keyspace.Bloom:     bloomCodec,
 }
 
 // readerOf is indexed by record type.

@@ -1,0 +1,69 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+
+	"github.com/picket-ha/picket/server/bloom"
+	"github.com/picket-ha/picket/server/keyspace"
+)
+
+// A Bloom filter is saved as a module's value, so that tools can step over it
+// and a server that cannot hold it says what it is:
+//
+//	length   the id: nine letters of 6 bits, "picket-bf", and 10 bits of version
+//	5        a string follows
+//	string   the filter, as package bloom describes it
+//	0        the end
+const (
+	typeModule   = 7
+	moduleString = 5
+	moduleEnd    = 0
+
+	bloomModule   = "picket-bf"
+	moduleLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+	letterBits    = 6
+	versionBits   = 10
+)
+
+var bloomCodec = codec{writeBloom, readers{typeModule: readModule}}
+
+func writeBloom(b []byte, it *keyspace.Item) ([]byte, byte) {
+	var id uint64
+	for _, letter := range bloomModule {
+		id = id<<letterBits | uint64(strings.IndexRune(moduleLetters, letter))
+	}
+	b = binary.BigEndian.AppendUint64(append(b, length64), id<<versionBits|bloom.Version)
+	return append(appendString(append(b, moduleString), it.Value), moduleEnd), typeModule
+}
+
+// moduleID reads an id, which unlike other lengths may use all 64 bits.
+func (d *decoder) moduleID() (name string, version uint64) {
+	var id uint64
+	if first := d.byte(); first == length64 {
+		id = binary.BigEndian.Uint64(d.fixed(8))
+	} else {
+		id = uint64(d.lengthFrom(first))
+	}
+	var letters [len(bloomModule)]byte
+	for i := range letters {
+		letters[i] = moduleLetters[id<<(i*letterBits)>>(64-letterBits)]
+	}
+	return string(letters[:]), id % (1 << versionBits)
+}
+
+func readModule(d *decoder) keyspace.Item {
+	if name, version := d.moduleID(); name != bloomModule || version != bloom.Version {
+		d.fail(fmt.Errorf("%w a module value of the type %s, version %d", ErrUnsupported, name, version))
+	}
+	framed := d.byte() == moduleString
+	it := readString(d)
+	if !framed || d.byte() != moduleEnd {
+		d.fail(bloom.ErrCorrupt)
+	} else if err := bloom.Filter(it.Value).Check(); err != nil {
+		d.fail(err)
+	}
+	it.Type = keyspace.Bloom
+	return it
+}
