@@ -76,6 +76,7 @@ func (s stored) String() string { return fmt.Sprintf("%.40q until %d", s.value, 
 var readers = map[string]func(c *client, key string) string{
 	"none":   func(*client, string) string { return "" }, // it has just expired
 	"string": func(c *client, key string) string { return c.do("GET", key).Text },
+	"zset":   readSortedSet,
 }
 
 // contents returns the live keys of every database.
@@ -134,7 +135,7 @@ func show(v resp.Value) string {
 	return text
 }
 
-var families = []*family{&stringFamily}
+var families = []*family{&stringFamily, &bitFamily, &sortedFamily, &geoFamily}
 
 func TestRepliesMatchPeers(t *testing.T) {
 	for name, find := range map[string]func(testing.TB) lab.System{"redis": labtest.Redis, "valkey": labtest.Valkey} {

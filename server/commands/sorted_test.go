@@ -31,6 +31,7 @@ func TestSortedSetsReplicateWhatAnyCopyWouldDo(t *testing.T) {
 			bzmpop 0 2 none z max          | *2 $1 z *1 *2 $1 f $1 6      | ZPOPMAX z 1
 			bzpopmax none 0                | *-1                          |
 			zpopmin z 0                    | *0                           |
+			zrangebyscore z 0 9 limit -1 1 | *0                           |
 			zrangestore y z [c [d bylex    | :2                           | zrangestore y z 1 2
 			zrangestore y z [x [y bylex    | :0                           | zrangestore y z 1 0
 			zremrangebylex z [c [d         | :2                           | ZREMRANGEBYRANK z 1 2
