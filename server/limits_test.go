@@ -77,7 +77,7 @@ func TestBadConfigStopsStartUp(t *testing.T) {
 		"client-output-buffer-limit a 0 0 0": "class",
 		"appendonly yes":                     "memory only",
 		"save 900 1":                         "memory only",
-		"maxmemory 1gb":                      "memory limit",
+		"maxmemory-policy oldest":            "allkeys-lru",
 		"cluster-enabled yes":                "cluster mode",
 		"tls-port 6380":                      "tls-cert-file",
 		"user alice on >secret +@al":         "user",

@@ -86,7 +86,7 @@ type Spec = command.Spec[func(*Context)]
 // Specs returns all the data commands.
 func Specs() []Spec {
 	return slices.Concat(stringSpecs(), counterSpecs(), keySpecs(), databaseSpecs(), expirySpecs(), dumpSpecs(),
-		listSpecs(), setSpecs(), hashSpecs(), sortSpecs(), streamSpecs(),
+		listSpecs(), setSpecs(), hashSpecs(), sortSpecs(), streamSpecs(), memorySpecs(),
 		sortedSetSpecs(), geoSpecs(), bitmapSpecs(), hyperLogLogSpecs(), bloomSpecs())
 }
 
@@ -132,12 +132,14 @@ var (
 )
 
 // OnExpire tells the Host of a key whose time has passed.
-func (c *Context) OnExpire(db int, name []byte) {
+func (c *Context) OnExpire(db int, name []byte) { c.onRemoval(db, name, ExpiredEvent, "expired") }
+
+func (c *Context) onRemoval(db int, name []byte, class Class, event string) {
 	c.deletion = [2][]byte{wordDel, name}
 	c.Host.Propagate(db, c.deletion[:])
 	c.deletion[1] = nil
 	c.Host.Touched(db, name)
-	c.NotifyIn(db, ExpiredEvent, "expired", name)
+	c.NotifyIn(db, class, event, name)
 }
 
 func (c *Context) db() *keyspace.DB { return c.Keys.DB(c.DB) }

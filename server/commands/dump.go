@@ -100,7 +100,9 @@ func restoreKey(c *Context) {
 		return
 	}
 	c.commit(c.Key, &it, 1, GenericEvent, "restore")
-	if opt.idle >= 0 {
+	if counts := c.Keys.CountsUses(); counts && opt.frequency >= 0 {
+		c.db().SetFrequency(c.Key, uint8(opt.frequency))
+	} else if !counts && opt.idle >= 0 {
 		c.db().SetIdle(c.Key, time.Duration(min(opt.idle, math.MaxInt32))*time.Second)
 	}
 	// A replica may not know the version that the client sent.

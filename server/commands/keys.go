@@ -23,6 +23,7 @@ func keySpecs() []Spec {
 		{Name: "move", Arity: 3, Flags: writeFast, Keys: oneKey, Handler: move, Summary: "Move a key to another database."},
 		{Name: "object", Arity: -2, Summary: "Inspect how a key is kept.", Subcommands: []Spec{
 			{Name: "encoding", Arity: 3, Flags: read, Keys: subject, Handler: object(encoding), Syntax: "<key>", Summary: "Return the encoding that Redis would use."},
+			{Name: "freq", Arity: 3, Flags: read, Keys: subject, Handler: object(frequency), Syntax: "<key>", Summary: "Return the logarithmic count of the key's uses."},
 			{Name: "idletime", Arity: 3, Flags: read, Keys: subject, Handler: object(idleTime), Syntax: "<key>", Summary: "Return the seconds since the key was last used."},
 			{Name: "refcount", Arity: 3, Flags: read, Keys: subject, Handler: object(refCount), Syntax: "<key>", Summary: "Return 1, for keys never share a value."},
 		}},
@@ -184,8 +185,10 @@ func encoding(c *Context, it keyspace.Item) {
 }
 
 func idleTime(c *Context, _ keyspace.Item) {
-	idle, _ := c.db().Idle(c.Key)
-	c.Out.Int(int64(idle / time.Second))
+	if !c.Keys.CountsUses() || c.refuse(errNoIdle) {
+		idle, _ := c.db().Idle(c.Key)
+		c.Out.Int(int64(idle / time.Second))
+	}
 }
 
 func refCount(c *Context, _ keyspace.Item) { c.Out.Int(1) }

@@ -32,6 +32,7 @@ const (
 type Config struct {
 	conf.Common
 	Observing
+	Memory
 	// File is the config file's absolute path, or empty.
 	File string
 
@@ -57,8 +58,6 @@ type Config struct {
 	MaxBulk      int64
 	QueryLimit   int64
 	OutputLimits OutputLimits
-	// EvictionPolicy is only reported, since there is no memory limit.
-	EvictionPolicy string
 
 	saveRules string
 	dumpFile  string
@@ -86,14 +85,14 @@ func Default() Config {
 			Replica: OutputLimit{Hard: 256 * mib, Soft: 64 * mib, SoftFor: time.Minute},
 			PubSub:  OutputLimit{Hard: 32 * mib, Soft: 8 * mib, SoftFor: time.Minute},
 		},
-		EvictionPolicy: "noeviction",
-		dumpFile:       "dump.rdb",
+		Memory:   defaultMemory(),
+		dumpFile: "dump.rdb",
 	}
 }
 
 // Table returns the directives, bound to c.
 func (c *Config) Table() conf.Table {
-	return slices.Concat(c.replicationTable(), c.dataTable(), c.observingTable(), c.packingTable(), conf.Table{
+	return slices.Concat(c.replicationTable(), c.dataTable(), c.memoryTable(), c.observingTable(), c.packingTable(), conf.Table{
 		{Name: "sentinel-managed", Fixed: true, Value: conf.Bool(&c.Managed)},
 		{Name: "sync-timeout", Value: conf.Duration(&c.SyncTimeout, time.Millisecond, 10, math.MaxInt32)},
 		{Name: "shutdown-timeout", Value: seconds(&c.ShutdownTimeout, 0)},
@@ -131,8 +130,6 @@ func (c *Config) replicationTable() conf.Table {
 // dataTable holds the directives that decide what becomes of the data. Clients
 // read several of them, so those that cannot be turned on are settings too.
 func (c *Config) dataTable() conf.Table {
-	policies := strings.Fields(`noeviction allkeys-lru allkeys-lfu allkeys-random allkeys-lrm
-		volatile-lru volatile-lfu volatile-random volatile-ttl volatile-lrm`)
 	return conf.Table{
 		{Name: "save", Value: conf.Value{
 			Words: true,
@@ -142,11 +139,6 @@ func (c *Config) dataTable() conf.Table {
 		{Name: "dbfilename", Fixed: true, Value: conf.String(&c.dumpFile)},
 		{Name: "appendonly", Value: pinned("no", noPersistence, is("no"))},
 		{Name: "cluster-enabled", Fixed: true, Value: pinned("no", "cluster mode is not supported", is("no"))},
-		{Name: "maxmemory", Value: pinned("0", "a memory limit is not supported", func(s string) bool {
-			n, err := conf.ParseMemory(s)
-			return err == nil && n == 0
-		})},
-		{Name: "maxmemory-policy", Value: conf.Enum(&c.EvictionPolicy, policies...)},
 		{Name: "databases", Fixed: true, Value: pinned(strconv.Itoa(keyspace.Databases), "there are always 16 databases", func(s string) bool {
 			_, err := conf.ParseInt(s, 1, keyspace.Databases)
 			return err == nil

@@ -33,6 +33,7 @@ type Client struct {
 	tracking   tracking
 	// wrote is where the client's last write ends in the stream.
 	wrote int64
+	ahead ahead
 	stall stall
 	// waiter is the command that is blocked on keys, or nil.
 	waiter *waiter

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"runtime/debug"
-
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/commands"
 	"github.com/picket-ha/picket/server/insync"
@@ -11,9 +9,6 @@ import (
 
 // sweepBudget bounds the keys that expiry and compaction each look at in a turn.
 const sweepBudget = 1024
-
-// minGiveBack is the least freed memory that is worth a garbage collection.
-const minGiveBack = 32 << 20
 
 // dataHost is the engine as the data commands see it.
 type dataHost struct{ e *Engine }
@@ -71,6 +66,7 @@ func (e *Engine) dataHandler(run func(*commands.Context)) handler {
 		d.MaxBulk = c.parser.MaxBulk // a master's stream is not held to this node's setting
 		d.Args, d.Key, d.DB, d.Out = args, r.key, c.db, c.out
 		d.CanBlock, e.keys.NoTouch = r == e.topLevel, c.noTouch && r.spec.Name != "touch"
+		e.keys.BeginCommand()
 		misses := d.Misses
 		run(d)
 		if e.writes.ownBlock {
@@ -101,16 +97,5 @@ func (e *Engine) sweep() {
 	e.spike("expire-cycle", e.readClock()-start)
 	if e.writes.changed {
 		e.wrote()
-	}
-}
-
-// giveMemoryBack runs the collector once the data has shrunk by a quarter.
-// Commands make no garbage, so nothing else would.
-func (e *Engine) giveMemoryBack() {
-	held := e.keys.Memory().Held
-	e.mostHeld = max(e.mostHeld, held)
-	if e.mostHeld-held > max(e.mostHeld/4, minGiveBack) && e.feeds.snapshot == nil {
-		e.mostHeld = held
-		e.background.Go(debug.FreeOSMemory)
 	}
 }

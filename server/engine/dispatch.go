@@ -40,7 +40,7 @@ func (e *Engine) serve(c *Client, r *request) bool {
 		return true
 	}
 	flags := e.flagsOf(c, r)
-	if e.mustWait(c, r, flags) {
+	if e.mustWait(c, r, flags) || (e.cfg.MaxMemory > 0 && !e.makeRoom(c, r, flags)) {
 		return false
 	}
 	e.execute(c, r, flags)
@@ -231,6 +231,8 @@ func (e *Engine) refusal(c *Client, r *request, flags command.Flags, context acl
 	switch {
 	case c.multi.open && flags&command.NoMulti != 0:
 		return "ERR Command not allowed inside a transaction"
+	case e.full && context == acl.TopLevel && needsMemory(c, flags):
+		return oomError
 	case c.subscribed && !c.out.RESP3 && flags&command.Subscribed == 0:
 		return pubsub.NotAllowed(s.FullName)
 	case (c.isReplica() || c.monitors) && flags&(touchesData|command.PubSub) != 0:

@@ -27,6 +27,7 @@ import (
 	"github.com/picket-ha/picket/internal/version"
 	"github.com/picket-ha/picket/server/commands"
 	"github.com/picket-ha/picket/server/config"
+	"github.com/picket-ha/picket/server/heap"
 	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/keyspace"
 	"github.com/picket-ha/picket/server/nodefile"
@@ -118,8 +119,10 @@ type Engine struct {
 	noActiveExpiry bool
 	// expiring is set while a key is deleted because its time has passed.
 	expiring bool
-	// mostHeld is the most memory that keys has held since any was given back.
-	mostHeld int64
+	// full says that the data is over maxmemory, and that no key can be evicted.
+	full     bool
+	eviction eviction
+	governor heap.Governor
 
 	stream  stream.Stream
 	history replication.History
@@ -194,6 +197,7 @@ func (e *Engine) configure(cfg config.Config) {
 	e.log.SetLevel(cfg.LogLevel)
 	e.node.SetTimeout(cfg.SyncTimeout)
 	e.chooseEvents()
+	e.chooseEviction()
 	e.chooseTiming()
 }
 

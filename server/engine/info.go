@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"strconv"
 	"strings"
@@ -145,26 +144,6 @@ func (e *Engine) infoClients(t *infoText) {
 	t.count("clients_with_held_replies", len(e.holding.items))
 }
 
-func (e *Engine) infoMemory(t *infoText) {
-	data, backlog := e.keys.Memory(), e.stream.End()-e.stream.Start()
-	t.size("used_memory", e.usedMemory())
-	t.size("used_memory_rss", processMemory())
-	t.size("used_memory_peak", max(e.stats.peakMemory, e.usedMemory()))
-	t.number("used_memory_dataset", data.Used)
-	t.size("maxmemory", 0)
-	t.text("maxmemory_policy", e.cfg.EvictionPolicy)
-	t.number("mem_replication_backlog", backlog)
-}
-
-func (e *Engine) usedMemory() int64 { return e.keys.Memory().Held + e.stream.End() - e.stream.Start() }
-
-// processMemory returns what the Go runtime holds of the system's memory.
-func processMemory() int64 {
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	metrics.Read(samples)
-	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
-}
-
 // infoPersistence never says loading: a replica serves its old data until the
 // new has arrived whole.
 func (e *Engine) infoPersistence(t *infoText) {
@@ -192,7 +171,7 @@ func (e *Engine) infoStats(t *infoText) {
 	t.number("sync_broken_links", s.brokenLinks)
 	t.number("expired_subkeys", e.data.ExpiredFields)
 	t.number("expired_keys", s.expired)
-	t.number("evicted_keys", 0)
+	e.infoEviction(t)
 	t.number("keyspace_hits", e.data.Hits)
 	t.number("keyspace_misses", e.data.Misses)
 	t.count("pubsub_channels", channels)

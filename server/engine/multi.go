@@ -48,7 +48,7 @@ func (t *transaction) flags(own command.Flags) command.Flags {
 	if len(t.watched) > 0 {
 		own |= command.ReadOnly
 	}
-	return (own | t.some&(touchesData|command.MayReplicate)) &^ (t.notAll & command.Stale)
+	return (own | t.some&(touchesData|command.MayReplicate|command.DenyOOM)) &^ (t.notAll & command.Stale)
 }
 
 func (e *Engine) endTransaction(c *Client) {

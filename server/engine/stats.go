@@ -16,8 +16,10 @@ type stats struct {
 	bytesIn, bytesOut                            int64
 	queryOverflows, outputOverflows              int64
 	fullSyncs, partialSyncs, refusedPartialSyncs int64
-	expired                                      int64
-	brokenLinks                                  int64
+	expired, evicted                             int64
+	// overLimit is the time spent over maxmemory, less the present spell.
+	overLimit   time.Duration
+	brokenLinks int64
 
 	byError map[string]int64 // by code
 

@@ -36,7 +36,7 @@ func (e *Engine) buildTable() {
 				c.subscribed = e.hub.Subscribed(c)
 			}
 		}),
-		e.publishCommands(), trackingCommands(), observingCommands(), standaloneCommands(), debugCommands(),
+		e.publishCommands(), trackingCommands(), observingCommands(), standaloneCommands(), debugCommands(), memoryCommands(),
 		connectionCommands(), transactionCommands(), serverCommands(), replicationCommands(),
 	)
 	e.exec = e.table.Lookup([]byte("exec"))

@@ -28,6 +28,7 @@ func (e *Engine) EndTurn() (wait time.Duration, done bool) {
 		e.cron()
 	}
 	e.sweep()
+	e.tendEviction()
 	e.tendPushes()
 	e.tendUpstream()
 	e.askForAcks()
@@ -73,7 +74,7 @@ func (e *Engine) nextDeadline() time.Time {
 
 func (e *Engine) cron() {
 	e.nextCron = e.now.Add(cronPeriod)
-	e.giveMemoryBack()
+	e.tendHeap()
 	e.sweeping = true
 	e.stats.sample(e.now, e.usedMemory())
 	shrinks := !e.now.Before(e.nextShrink)

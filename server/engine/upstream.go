@@ -213,7 +213,8 @@ func (e *Engine) linkUp(result *replication.Result) {
 
 // replaceKeys puts data that has been loaded in the place of all keys.
 func (e *Engine) replaceKeys(data *keyspace.Keyspace) {
-	e.mostHeld += data.Memory().Held
+	e.governor.Expect(data.Memory().Held)
+	e.eviction.checked = -1
 	e.keys.Replace(data)
 	for db := range keyspace.Databases {
 		e.touchAll(db)

@@ -19,7 +19,7 @@ func (db *DB) EditBytes(k Key, size int) []byte {
 	}
 	t.preserve(p, c)
 	c.mark(flagEdited)
-	c.touch(db.ks.clock)
+	c.touch(db.ks.stamp(c, k))
 	if c.has(flagBlob) {
 		if b := t.blobs[c.blob()]; b.shared {
 			b.value, b.shared = bytes.Clone(b.value), false

@@ -25,6 +25,8 @@ const (
 	flagExpiry = 1 << 8
 	flagBlob   = 1 << 9
 	flagEdited = 1 << 10
+	// flagCounted gives the form of the last access: see usage.go.
+	flagCounted = 1 << 11
 
 	nameShift   = 16
 	valueShift  = 28
@@ -41,9 +43,9 @@ func (c cell) mark(flag uint64)     { c.setHeader(c.header() | flag) }
 func (c cell) access() uint64       { return c.header() >> accessShift }
 
 // touch records an access, without dirtying the cache line for nothing.
-func (c cell) touch(clock uint64) {
-	if h := c.header(); h>>accessShift != clock {
-		c.setHeader(h&(1<<accessShift-1) | clock<<accessShift)
+func (c cell) touch(stamp uint64) {
+	if h := c.header(); h&stampMask != stamp {
+		c.setHeader(h&^stampMask | stamp)
 	}
 }
 
@@ -84,8 +86,8 @@ func (c cell) fill(h uint64, expireAt int64) []byte {
 
 // headerFor returns the header of a cell for it. An inline cell always leaves
 // room for an expiry, so that adding one never turns it into a blob.
-func headerFor(name []byte, it *Item, clock uint64) uint64 {
-	h := uint64(it.Type) | clock<<accessShift
+func headerFor(name []byte, it *Item, stamp uint64) uint64 {
+	h := uint64(it.Type) | stamp
 	if it.ExpireAt != 0 {
 		h |= flagExpiry
 	}
@@ -198,8 +200,8 @@ func (t *table) share(c cell, it *Item) {
 }
 
 // store writes a new cell.
-func (t *table) store(name []byte, it *Item, clock uint64) ref {
-	h := headerFor(name, it, clock)
+func (t *table) store(name []byte, it *Item, stamp uint64) ref {
+	h := headerFor(name, it, stamp)
 	_, _, size := layout(h)
 	r := t.slab.alloc(size)
 	body := t.slab.cell(r).fill(h, it.ExpireAt)
@@ -224,13 +226,13 @@ func (t *table) discard(r ref, c cell) {
 
 // overwrite replaces the value at p, in place if the cell keeps its shape.
 // it.Value may point into the old value.
-func (t *table) overwrite(p place, c cell, k Key, it *Item, clock uint64) {
+func (t *table) overwrite(p place, c cell, k Key, it *Item, stamp uint64) {
 	t.trackExpiry(p, c.expireAt(), it.ExpireAt)
-	h := headerFor(k.Name, it, clock)
+	h := headerFor(k.Name, it, stamp)
 	_, value, size := layout(h)
 	if (h^c.header())&(flagExpiry|flagBlob) != 0 || classFor(size) != classFor(c.size()) {
 		old := *p.slot()
-		*p.slot() = old.with(t.store(k.Name, it, clock))
+		*p.slot() = old.with(t.store(k.Name, it, stamp))
 		t.discard(old.ref(), c)
 		return
 	}
@@ -243,9 +245,9 @@ func (t *table) overwrite(p place, c cell, k Key, it *Item, clock uint64) {
 }
 
 // reschedule changes the expiry at p without copying a blob.
-func (t *table) reschedule(p place, c cell, at int64, clock uint64) {
+func (t *table) reschedule(p place, c cell, at int64, stamp uint64) {
 	t.trackExpiry(p, c.expireAt(), at)
-	c.touch(clock)
+	c.touch(stamp)
 	h := c.header()
 	if (at != 0) == c.has(flagExpiry) {
 		c.fill(h, at)

@@ -47,7 +47,7 @@ func (db *DB) Get(k Key) (it Item, ok bool) {
 		return it, false
 	}
 	if !db.ks.NoTouch {
-		c.touch(db.ks.clock)
+		c.touch(db.ks.stamp(c, k))
 	}
 	db.t.read(c, &it)
 	return it, true
@@ -70,13 +70,13 @@ func (db *DB) Idle(k Key) (time.Duration, bool) {
 	if c == nil {
 		return 0, false
 	}
-	return time.Duration((db.ks.clock-c.access())&accessMask) * time.Second, true
+	return db.ks.idle(c), true
 }
 
 // SetIdle makes Idle count on from idle, or from the most that it can.
 func (db *DB) SetIdle(k Key, idle time.Duration) {
 	if _, c := db.find(k); c != nil {
-		c.touch((db.ks.clock - min(uint64(idle/time.Second), accessMask)) & accessMask)
+		c.touch((db.ks.clock - min(uint64(idle/time.Second), accessMask)) & accessMask << accessShift)
 	}
 }
 
@@ -86,7 +86,7 @@ func (db *DB) Set(k Key, it Item) (replaced bool) {
 	t := db.t
 	p, c := t.find(k)
 	if c == nil {
-		t.insert(k, &it, db.ks.clock)
+		t.insert(k, &it, db.ks.stamp(nil, k))
 		db.noteCreated(k)
 		return false
 	}
@@ -95,7 +95,11 @@ func (db *DB) Set(k Key, it Item) (replaced bool) {
 		db.noteExpired(c)
 	}
 	t.preserve(p, c)
-	t.overwrite(p, c, k, &it, db.ks.clock)
+	if replaced {
+		t.overwrite(p, c, k, &it, db.ks.stamp(c, k))
+	} else {
+		t.overwrite(p, c, k, &it, db.ks.stamp(nil, k))
+	}
 	if !replaced {
 		db.noteCreated(k)
 	}
@@ -130,7 +134,7 @@ func (db *DB) SetExpiry(k Key, at int64) bool {
 		return false
 	}
 	db.t.preserve(p, c)
-	db.t.reschedule(p, c, at, db.ks.clock)
+	db.t.reschedule(p, c, at, db.ks.stamp(c, k))
 	return true
 }
 
@@ -146,7 +150,7 @@ func (db *DB) WriteAt(k Key, offset int, data []byte) int {
 		t.preserve(p, c)
 		if c.has(flagBlob) {
 			c.mark(flagEdited)
-			c.touch(db.ks.clock)
+			c.touch(db.ks.stamp(c, k))
 			return t.writeBlob(c, offset, data)
 		}
 		t.read(c, &it)
@@ -180,7 +184,7 @@ func (db *DB) Edit(k Key, change func(Object)) bool {
 		return false
 	}
 	db.t.preserve(p, c)
-	c.touch(db.ks.clock)
+	c.touch(db.ks.stamp(c, k))
 	change(b.object)
 	db.t.account(b)
 	return true

@@ -89,13 +89,16 @@ type Keyspace struct {
 	// NoTouch keeps Get from counting as an access.
 	NoTouch bool
 
-	dbs      [Databases]DB
-	now      int64
-	clock    uint64 // now, as cells record their last access
-	expired  int64
-	sweeping int // the database at which ExpireDue resumes
-	snapshot *Snapshot
-	touched  uint64 // keeps the loads of Prefetch from being optimised away
+	dbs         [Databases]DB
+	now         int64
+	clock       uint64 // now, as cells record their last access
+	expired     int64
+	sweeping    int // the database at which ExpireDue resumes
+	snapshot    *Snapshot
+	policy      Policy
+	pool        []candidate
+	lastCounted hash   // of the last key whose use was counted
+	touched     uint64 // keeps the loads of Prefetch from being optimised away
 }
 
 // New returns an empty Keyspace.
@@ -163,6 +166,9 @@ func (ks *Keyspace) Memory() Memory {
 	var m Memory
 	for i := range ks.dbs {
 		t := ks.dbs[i].t
+		if t.dir == nil {
+			continue
+		}
 		rest := t.indexBytes() + t.blobBytes
 		m.Used += rest + t.slab.used
 		m.Held += rest + t.slab.held()

@@ -13,7 +13,7 @@ func (db *DB) Open(k Key, want Type, room int) (it Item, ok bool) {
 	t := db.t
 	p, c := db.find(k)
 	if c != nil {
-		c.touch(db.ks.clock)
+		c.touch(db.ks.stamp(c, k))
 		if t.read(c, &it); it.Type != want {
 			return it, true
 		}

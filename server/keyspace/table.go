@@ -104,7 +104,7 @@ func (t *table) prefetch(keys []Key) (sum uint64) {
 }
 
 // insert adds k, which must be absent.
-func (t *table) insert(k Key, it *Item, clock uint64) {
+func (t *table) insert(k Key, it *Item, stamp uint64) {
 	prefix := k.hash.prefix()
 	if t.dir == nil {
 		t.dir = make([]*segment, 1)
@@ -113,7 +113,7 @@ func (t *table) insert(k Key, it *Item, clock uint64) {
 	for t.segment(prefix).count >= splitLoad {
 		t.split(prefix)
 	}
-	p := t.segment(prefix).add(slot(k.hash).with(t.store(k.Name, it, clock)), k.hash.tag())
+	p := t.segment(prefix).add(slot(k.hash).with(t.store(k.Name, it, stamp)), k.hash.tag())
 	t.count++
 	t.trackExpiry(p, 0, it.ExpireAt)
 	if t.cut != nil {
