@@ -3,6 +3,7 @@ package resp
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // Writer appends replies to Buf, which its owner drains. A type that RESP2
@@ -71,6 +72,27 @@ func (w *Writer) Verbatim(text []byte) {
 	const format = "txt:"
 	b := append(appendNumber(w.Buf, '=', int64(len(format)+len(text))), format...)
 	w.Buf = append(append(b, text...), '\r', '\n')
+}
+
+// VerbatimAs is [Writer.Verbatim] with another format than "txt". That is cut or
+// padded to three bytes.
+func (w *Writer) VerbatimAs(format, text string) {
+	if !w.RESP3 {
+		w.BulkString(text)
+		return
+	}
+	prefix := (format + "   ")[:3] + ":"
+	b := append(appendNumber(w.Buf, '=', int64(len(prefix)+len(text))), prefix...)
+	w.Buf = append(append(b, text...), '\r', '\n')
+}
+
+// BigNumber writes an integer of any size. CR and LF in it become spaces.
+func (w *Writer) BigNumber(digits string) {
+	if w.RESP3 {
+		w.line('(', digits)
+	} else {
+		w.BulkString(strings.NewReplacer("\r", " ", "\n", " ").Replace(digits))
+	}
 }
 
 // Double writes a number as [AppendDouble] formats it.

@@ -32,6 +32,7 @@ const (
 type Config struct {
 	conf.Common
 	Observing
+	Scripting
 	Memory
 	// File is the config file's absolute path, or empty.
 	File string
@@ -68,6 +69,7 @@ func Default() Config {
 	return Config{
 		Common:          conf.DefaultCommon(defaultPort),
 		Observing:       defaultObserving(),
+		Scripting:       defaultScripting(),
 		Priority:        group.DefaultPriority,
 		Announced:       true,
 		ReadOnly:        true,
@@ -92,7 +94,7 @@ func Default() Config {
 
 // Table returns the directives, bound to c.
 func (c *Config) Table() conf.Table {
-	return slices.Concat(c.replicationTable(), c.dataTable(), c.memoryTable(), c.observingTable(), c.packingTable(), conf.Table{
+	return slices.Concat(c.replicationTable(), c.dataTable(), c.memoryTable(), c.observingTable(), c.scriptingTable(), c.packingTable(), conf.Table{
 		{Name: "sentinel-managed", Fixed: true, Value: conf.Bool(&c.Managed)},
 		{Name: "sync-timeout", Value: conf.Duration(&c.SyncTimeout, time.Millisecond, 10, math.MaxInt32)},
 		{Name: "shutdown-timeout", Value: seconds(&c.ShutdownTimeout, 0)},

@@ -86,6 +86,7 @@ func (e *Engine) open(conn Conn) *Client {
 // has only closed its sending side still gets its replies.
 func (c *Client) Ended(err error) {
 	switch {
+	case c.putOffEnd(err):
 	case !errors.Is(err, io.EOF) || c.isMaster || c.isReplica():
 		c.close()
 	case c.stall.reason == forTurn || c.stall.reason == forRoom:

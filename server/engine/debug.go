@@ -42,6 +42,7 @@ func debugCommands() []spec {
 		{Name: "reload", Arity: 2, Handler: debugReload, Summary: "Write the data as a snapshot in memory, and load it back."},
 		{Name: "replybuffer", Arity: 4, Handler: accepted, Syntax: "<option> <value>", Summary: noEffect},
 		{Name: "set-active-expire", Arity: 3, Handler: debugActiveExpire, Syntax: "(0|1)", Summary: "Choose whether keys expire without being looked up."},
+		{Name: "set-disable-deny-scripts", Arity: 3, Handler: debugScripts, Syntax: "(0|1)", Summary: "Choose whether scripts may call DEBUG."},
 		{Name: "sleep", Arity: 3, Handler: debugSleep, Syntax: "<seconds>", Summary: "Stop the server for a time."},
 		{Name: "stringmatch-len", Arity: 2, Handler: debugMatch, Summary: "Try random patterns on the matcher."},
 	}}})

@@ -109,6 +109,8 @@ func (e *Engine) flagsOf(c *Client, r *request) command.Flags {
 		return 0
 	case r.spec == e.exec && c.multi.open:
 		return c.multi.flags(r.spec.Flags)
+	case runsScript(r.spec):
+		return e.scripts.Flags(r.spec.FullName, r.spec.Flags, r.args)
 	}
 	return r.spec.Flags
 }
@@ -152,7 +154,7 @@ func (e *Engine) dispatch(c *Client, r *request, flags command.Flags) bool {
 		return false
 	}
 	if c.multi.open && flags&command.Immediate == 0 {
-		c.multi.add(r)
+		c.multi.add(r, flags)
 		c.out.Status("QUEUED")
 		return false
 	}
@@ -192,7 +194,10 @@ func (e *Engine) call(c *Client, r *request) {
 
 // failed notes the error reply that starts at from.
 func (e *Engine) failed(c *Client, r *request, from int) {
-	e.stats.countError(c.out.Buf[from+1:])
+	if !e.scripts.Relayed {
+		e.stats.countError(c.out.Buf[from+1:])
+	}
+	e.scripts.Relayed = false
 	if c.isMaster {
 		e.upstream.noteFailure(r, c.out.Buf[from+1:])
 	}

@@ -54,6 +54,8 @@ type Transport interface {
 	// Post has the owning goroutine call f, and then end a turn. Any goroutine
 	// may post.
 	Post(f func())
+	// Poll hands over what has arrived, from within a command that takes long.
+	Poll()
 	// Adopt takes over the connection to a master, and passes it to open.
 	Adopt(conn net.Conn, open func(Conn) *Client) error
 	// Uptime reads a monotonic clock that is positive and runs through suspend.
@@ -108,6 +110,7 @@ type Engine struct {
 	tracker  tracker
 	watchers watchers
 	pause    pause
+	scripts  scripting
 
 	keys *keyspace.Keyspace
 	data commands.Context
@@ -162,6 +165,7 @@ func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, err
 		ID: cmp.Or(stored.ID, group.NodeID(replication.NewID())), Run: e.runID, Managed: cfg.Managed,
 	}, stored.Order, transport.Uptime())
 	e.bindData()
+	e.bindScripts()
 	e.buildTable()
 	e.byCommand, e.spikes = make([]commandStats, len(e.table.All())), timing.Spikes{}
 	if e.auth, err = session.Secure(e.table, &cfg.Common); err != nil {
@@ -196,6 +200,7 @@ func (e *Engine) configure(cfg config.Config) {
 	e.cfg = cfg
 	e.log.SetLevel(cfg.LogLevel)
 	e.node.SetTimeout(cfg.SyncTimeout)
+	e.scripts.SetMemoryLimit(cfg.ScriptMemory)
 	e.chooseEvents()
 	e.chooseEviction()
 	e.chooseTiming()

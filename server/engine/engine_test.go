@@ -32,6 +32,8 @@ func (c *memoryConn) Close()                                { c.closed = true }
 // soloTransport serves a master, which never posts or adopts.
 type soloTransport struct{ Transport }
 
+func (soloTransport) Poll() {}
+
 func (soloTransport) Uptime() time.Duration { return time.Hour }
 
 func newEngine(t testing.TB) *Engine {

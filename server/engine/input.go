@@ -94,12 +94,16 @@ func (c *Client) Received(data []byte) {
 		return
 	}
 	e := c.e
-	e.newBatch()
 	e.stats.bytesIn += int64(len(data))
-	c.session.LastActive = e.now
 	if c.isMaster {
 		e.upstream.heard()
 	}
+	if e.scripts.busy.run != nil {
+		c.receivedWhileBusy(data)
+		return
+	}
+	e.newBatch()
+	c.session.LastActive = e.now
 	switch {
 	case c.stall.reason != notStalled:
 		c.store(data)

@@ -70,6 +70,7 @@ func (e *Engine) infoMemory(t *infoText) {
 	t.number("allocator_allocated", a.heap.Allocated)
 	t.number("allocator_active", a.heap.Active)
 	t.number("allocator_resident", a.heap.Held)
+	e.infoScripts(t)
 	t.size("maxmemory", e.cfg.MaxMemory)
 	t.text("maxmemory_policy", e.cfg.EvictionPolicy)
 	decimal("allocator_frag_ratio", ratio(a.heap.Active, a.heap.Allocated), "")

@@ -35,11 +35,11 @@ type queuedCommand struct {
 	raw  []byte
 }
 
-func (t *transaction) add(r *request) {
+func (t *transaction) add(r *request, flags command.Flags) {
 	t.queue = append(t.queue, queuedCommand{r.spec, bytes.Clone(r.raw)})
 	t.size += len(r.raw) + queuedOverhead
-	t.some |= r.spec.Flags
-	t.notAll |= ^r.spec.Flags
+	t.some |= flags
+	t.notAll |= ^flags
 }
 
 // flags returns EXEC's flags, given its own. Whether a watched key has changed
@@ -102,7 +102,7 @@ func (e *Engine) runTransaction(c *Client) {
 		r.hashKey()
 		// An earlier command of the transaction may have changed the node's role,
 		// and the user's rights may have changed since the command was queued.
-		if problem := e.refusal(c, r, r.spec.Flags, acl.AtExec); problem != "" {
+		if problem := e.refusal(c, r, e.flagsOf(c, r), acl.AtExec); problem != "" {
 			e.reject(c, r, problem)
 		} else {
 			e.call(c, r)

@@ -19,6 +19,10 @@ type shutdown struct {
 
 // Shutdown begins to shut the server down. [Engine.EndTurn] says when it has.
 func (e *Engine) Shutdown() {
+	if e.scripts.busy.run != nil {
+		e.shutDownAfterScript()
+		return
+	}
 	if e.shutdown != nil {
 		return
 	}

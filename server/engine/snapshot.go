@@ -82,7 +82,7 @@ func (s *snapshot) sendTo(c *Client, done bool) {
 
 func (e *Engine) beginSnapshot() bool {
 	offset := e.stream.End()
-	dump, err := rdb.NewDump(e.keys, rdb.Aux{ReplID: e.history.ID, ReplOffset: offset, StreamDB: max(e.writes.db, 0)})
+	dump, err := rdb.NewDump(e.keys, rdb.Aux{ReplID: e.history.ID, ReplOffset: offset, StreamDB: max(e.writes.db, 0), Libraries: e.scripts.Libraries()})
 	if err != nil {
 		e.log.Error().Err(err).Msg("cannot begin a snapshot")
 		e.dropReplicas()

@@ -36,7 +36,7 @@ func (e *Engine) buildTable() {
 				c.subscribed = e.hub.Subscribed(c)
 			}
 		}),
-		e.publishCommands(), trackingCommands(), observingCommands(), standaloneCommands(), debugCommands(), memoryCommands(),
+		e.publishCommands(), e.scriptCommands(), trackingCommands(), observingCommands(), standaloneCommands(), debugCommands(), memoryCommands(),
 		connectionCommands(), transactionCommands(), serverCommands(), replicationCommands(),
 	)
 	e.exec = e.table.Lookup([]byte("exec"))
@@ -107,7 +107,7 @@ func replicationCommands() []spec {
 		{Name: "replicaof", Arity: 3, Flags: admin, Handler: replicaOf, Summary: "Follow a master, or with NO ONE become one."},
 		{Name: "slaveof", Arity: 3, Flags: admin, Handler: replicaOf, Summary: "The older name of REPLICAOF."},
 		{Name: "role", Arity: 1, Flags: plain | quick, ACL: command.CatAdmin | command.CatDangerous, Handler: role, Summary: "Return the place in replication."},
-		{Name: "wait", Arity: 3, Flags: command.NoScript, ACL: command.CatConnection | command.CatBlocking, Handler: wait, Summary: "Wait until replicas have this connection's writes."},
+		{Name: "wait", Arity: 3, ACL: command.CatConnection | command.CatBlocking, Handler: wait, Summary: "Wait until replicas have this connection's writes."},
 		{Name: "replconf", Arity: -1, Flags: alone, Handler: replconf, Summary: "Set up a replication link."},
 		{Name: "psync", Arity: -3, Flags: alone, Handler: psync, Summary: "Ask for the write stream from an offset."},
 		{Name: "sync", Arity: 1, Flags: alone, Handler: psync, Summary: "Ask for a snapshot and the write stream."},

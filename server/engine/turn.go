@@ -17,6 +17,9 @@ const (
 // sends all that may be sent. It returns the longest time until it must be
 // called again, or that the server has shut down.
 func (e *Engine) EndTurn() (wait time.Duration, done bool) {
+	if e.scripts.busy.halted {
+		return 0, true
+	}
 	e.newBatch()
 	e.again = false
 	if e.pause.mode != notPaused && !e.now.Before(e.pause.until) {

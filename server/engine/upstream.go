@@ -161,6 +161,13 @@ func (e *Engine) syncRequest() replication.Request {
 
 func (e *Engine) attempted(result *replication.Result, err error) {
 	u := e.upstream
+	installLibraries := func() {}
+	if err == nil && result.Data != nil {
+		if installLibraries, err = e.scripts.Prepare(result.Libraries); err != nil {
+			err = fmt.Errorf("%w a function library: %w", rdb.ErrUnsupported, err)
+			result.Conn.Close()
+		}
+	}
 	if err == nil {
 		err = e.transport.Adopt(result.Conn, func(conn Conn) *Client {
 			u.link = e.open(conn)
@@ -168,6 +175,7 @@ func (e *Engine) attempted(result *replication.Result, err error) {
 		})
 	}
 	if err == nil {
+		installLibraries()
 		e.linkUp(result)
 		return
 	}

@@ -35,9 +35,11 @@ type writes struct {
 type blockState uint8
 
 const (
-	noBlock   blockState = iota
-	blockDue             // MULTI goes before the next write
-	blockOpen            // MULTI is in the stream
+	noBlock        blockState = iota
+	blockDue                  // MULTI goes before the next write
+	blockOpen                 // MULTI is in the stream
+	blockIfSeveral            // the next write waits in scratch, to see if another follows
+	blockUndecided            // it is waiting
 )
 
 // streams reports whether the node may add to the stream on its own account.
@@ -52,6 +54,7 @@ func (e *Engine) propagate(db int, args [][]byte) {
 		return
 	}
 	w := &e.writes
+	e.openUndecided()
 	if db != w.db {
 		w.db = db
 		w.scratch.Array(2)
@@ -73,16 +76,31 @@ func (e *Engine) wrote() insync.Gate {
 // appendCommand copies the running request's bytes if args are its own.
 func (e *Engine) appendCommand(args [][]byte) {
 	w := &e.writes
-	if w.block == blockDue {
+	switch w.block {
+	case blockDue:
 		w.block = blockOpen
 		e.stream.Append([]byte(multiCommand))
+	case blockIfSeveral:
+		w.block, w.scratch.Buf = blockUndecided, resp.AppendCommand(w.scratch.Buf, args...)
+		return
+	case blockUndecided:
+		e.openUndecided()
 	}
-	if r := e.request; r != nil && len(args) == len(r.args) && &args[0] == &r.args[0] && r.raw[0] == '*' {
+	if r := e.request; r != nil && len(args) == len(r.args) && &args[0] == &r.args[0] && len(r.raw) > 0 && r.raw[0] == '*' {
 		e.stream.Append(r.raw)
 		return
 	}
 	w.scratch.Buf = resp.AppendCommand(w.scratch.Buf, args...)
 	e.appendScratch()
+}
+
+// openUndecided precedes what may be the second write of a script.
+func (e *Engine) openUndecided() {
+	if w := &e.writes; w.block == blockUndecided {
+		w.block = blockOpen
+		e.stream.Append([]byte(multiCommand))
+		e.appendScratch()
+	}
 }
 
 func (e *Engine) appendScratch() {
@@ -100,8 +118,11 @@ func (e *Engine) beginOwnBlock() {
 
 // endBlock closes the MULTI that a transaction's writes opened, if they did.
 func (e *Engine) endBlock() {
-	if e.writes.block == blockOpen {
+	switch e.writes.block {
+	case blockOpen:
 		e.stream.Append([]byte(execCommand))
+	case blockUndecided:
+		e.appendScratch()
 	}
 	e.writes.block, e.writes.ownBlock = noBlock, false
 }

@@ -60,6 +60,7 @@ type Loop struct {
 	// resumeAt is when resting listeners accept again; zero if they do now.
 	resumeAt time.Time
 	buf      []byte
+	spare    []byte // takes the place of buf during Poll
 	wake     [2]int // a pipe
 
 	mu     sync.Mutex

@@ -11,6 +11,7 @@
 // A record starts with one byte:
 //
 //	0xfa string string   an auxiliary field: name and value
+//	0xf5 string          the source of a function library
 //	0xfe length          the database of the keys that follow
 //	0xfb length length   a hint: its numbers of keys and of expiry times
 //	0xf4 length x3       the same hint for a cluster slot
@@ -87,15 +88,17 @@ var typeNames = map[byte]string{
 	15: "stream", 19: "stream", 21: "stream", 26: "stream", 27: "stream",
 }
 
-// Aux is what a snapshot's auxiliary fields say of its place in replication.
+// Aux is what a snapshot holds besides keys.
 type Aux struct {
 	// ReplID names the history that the data belongs to. If it is empty, the
-	// other fields mean nothing.
+	// next two fields mean nothing.
 	ReplID string
 	// ReplOffset is how much of that history's stream the data includes.
 	ReplOffset int64
 	// StreamDB is the database that the stream has selected at that offset.
 	StreamDB int
+	// Libraries are the sources of the function libraries.
+	Libraries []string
 }
 
 const (

@@ -114,8 +114,10 @@ func (l *loader) record(op byte) {
 		l.length()
 	case opFrequency:
 		l.byte()
-	case opFunction, opEarlyFunction:
-		l.refuse("a function library")
+	case opFunction:
+		l.aux.Libraries = append(l.aux.Libraries, string(l.text()))
+	case opEarlyFunction:
+		l.refuse("a function library of a release candidate of Redis 7.0")
 	case opModuleAux:
 		l.refuse("a module's data")
 	default:

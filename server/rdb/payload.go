@@ -20,26 +20,38 @@ func Payload(it keyspace.Item) []byte {
 	const room = 32
 	b, op := codecs[it.Type].write(make([]byte, 1, len(it.Value)+room), &it)
 	b[0] = op
-	b = binary.LittleEndian.AppendUint16(b, versionFor(op == typeHashExpiring))
+	return appendFooter(b, versionFor(op == typeHashExpiring))
+}
+
+func appendFooter(b []byte, version uint16) []byte {
+	b = binary.LittleEndian.AppendUint16(b, version)
 	return binary.LittleEndian.AppendUint64(b, checksum(0, b))
+}
+
+// openPayload returns a decoder of a payload's body, if its footer is sound.
+func openPayload(b []byte) (*decoder, bool) {
+	body := len(b) - footerSize
+	if body < 0 {
+		return nil, false
+	}
+	d := &decoder{window: b[:body], version: uint64(binary.LittleEndian.Uint16(b[body:]))}
+	known := d.version <= newestRedis || d.version == valkeyVersion
+	return d, known && checksum(0, b[:body+2]) == binary.LittleEndian.Uint64(b[body+2:])
 }
 
 // ParsePayload returns the value in a payload, which may come from anyone.
 func ParsePayload(b []byte, limits *collection.Limits) (keyspace.Item, error) {
-	body := len(b) - footerSize
-	if body < 0 {
+	d, ok := openPayload(b)
+	if !ok {
 		return keyspace.Item{}, ErrPayloadFooter
 	}
-	d := decoder{window: b[:body], limits: limits, version: uint64(binary.LittleEndian.Uint16(b[body:]))}
-	if d.version > newestRedis && d.version != valkeyVersion || checksum(0, b[:body+2]) != binary.LittleEndian.Uint64(b[body+2:]) {
-		return keyspace.Item{}, ErrPayloadFooter
-	}
+	d.limits = limits
 	op := d.byte()
 	if readerOf[op] == nil {
 		d.failf("%w a value of type %d", ErrUnsupported, op)
 		return keyspace.Item{}, d.err
 	}
-	it := readerOf[op](&d)
+	it := readerOf[op](d)
 	if it.Type == keyspace.None {
 		d.failf("the collection is empty")
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"runtime"
 	"strings"
 	"testing"
@@ -71,14 +72,14 @@ func TestDumpUnderWritesLoadsAsItBegan(t *testing.T) {
 		aborted.Step(nil, 5000)
 		aborted.Abort()
 
-		want, aux := contents(ks), Aux{ReplID: "history", ReplOffset: 1 << 40, StreamDB: 7}
+		want, aux := contents(ks), Aux{ReplID: "history", ReplOffset: 1 << 40, StreamDB: 7, Libraries: []string{"one", "another"}}
 		file := dump(t, ks, aux, 10000, func() { scribble(ks, rng, writes) })
 		src := bufio.NewReaderSize(bytes.NewReader(append(file, "next"...)), 100)
 		loaded, gotAux, err := load(src)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if rest, _ := io.ReadAll(src); gotAux != aux || string(rest) != "next" || !maps.Equal(contents(loaded), want) {
+		if rest, _ := io.ReadAll(src); !reflect.DeepEqual(gotAux, aux) || string(rest) != "next" || !maps.Equal(contents(loaded), want) {
 			t.Fatalf("seed %d: loaded %d keys of %d with %+v, and left %.20q", seed, loaded.Len(), len(want), gotAux, rest)
 		}
 	}
@@ -113,7 +114,7 @@ func TestRefusals(t *testing.T) {
 		{"REDIS0015", "REDIS0015", true},
 		{"VALKEY081", "VALKEY081", true},
 		{header + "\x09\x04jobs", `zipmap of Redis 2.4 at key "jobs"`, true},
-		{header + "\xf5", "function library", true},
+		{header + "\xf6", "function library", true},
 		{header + "\x63", "unknown type 99", true},
 		{header + "\xfe\x10", "database 16", true},
 		{header + "\x00\x01k\x00\x00\x01k\x00", "appears twice", false},

@@ -80,6 +80,8 @@ type Result struct {
 	Data   *keyspace.Keyspace
 	Offset int64
 	DB     int
+	// Libraries are the sources of the function libraries that go with Data.
+	Libraries []string
 }
 
 // Sync carries out req. It touches nothing that the caller holds, so a failure
@@ -247,7 +249,7 @@ func (h *handshake) fullSync(ctx context.Context, id, offsetText string) (*Resul
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{ID: id, Offset: offset, Data: data, DB: aux.StreamDB}
+	result := &Result{ID: id, Offset: offset, Data: data, DB: aux.StreamDB, Libraries: aux.Libraries}
 	end := make([]byte, len(mark))
 	if _, err := io.ReadFull(source, end); err != nil || string(end) != mark {
 		return nil, cmp.Or(err, errors.New("the snapshot does not end with its mark"))

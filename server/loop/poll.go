@@ -1,0 +1,19 @@
+package loop
+
+// Poll serves what is ready now, and ends no turn. It is for a handler that takes
+// long, and must have stopped reading its own connection. The bytes that it was
+// given stay valid.
+func (l *Loop) Poll() {
+	if l.spare == nil {
+		l.spare = make([]byte, readSize)
+	}
+	interrupted := l.poller.events
+	l.buf, l.spare = l.spare, l.buf
+	l.restListeners(0)
+	events, _ := l.poller.wait(0) // Run meets the same error, unless it passes
+	for _, ev := range events {
+		l.dispatch(ev)
+	}
+	l.buf, l.spare = l.spare, l.buf
+	l.poller.events = interrupted
+}

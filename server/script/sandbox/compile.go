@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
+	"github.com/yuin/gopher-lua/parse"
+)
+
+// MaxSource bounds a chunk, since compiling cannot be interrupted.
+const MaxSource = 1 << 20
+
+// Compile returns a chunk as a function whose globals are env. Errors give the
+// chunk that name.
+func (vm *VM) Compile(source, name string, env *lua.LTable) (fn *lua.LFunction, err error) {
+	if len(source) > MaxSource {
+		return nil, fmt.Errorf("%s: the source is longer than %d bytes", name, MaxSource)
+	}
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case syntaxError:
+			err = fmt.Errorf("%s:%d: %s", name, cause.line, cause.problem)
+		default:
+			err = fmt.Errorf("%s: cannot be compiled: %v", name, cause)
+		}
+	}()
+	chunk, err := parse.Parse(strings.NewReader(source), name)
+	if err != nil {
+		return nil, compileError(err, source, name)
+	}
+	// The chunk is compiled as a function within the scope of the helpers.
+	scope := &ast.LocalAssignStmt{}
+	for _, h := range helpers {
+		scope.Names = append(scope.Names, h.name)
+	}
+	outer, err := lua.Compile([]ast.Stmt{scope, &ast.ReturnStmt{Exprs: []ast.Expr{rewrite(chunk)}}}, name)
+	if err != nil {
+		return nil, compileError(err, source, name)
+	}
+	proto := outer.FunctionPrototypes[0]
+	fn = &lua.LFunction{Env: env, Proto: proto}
+	for _, upvalue := range proto.DbgUpvalues {
+		for i, h := range helpers {
+			if h.name == upvalue {
+				fn.Upvalues = append(fn.Upvalues, vm.root.NewClosure(nil, vm.helpers[i]).Upvalues[0])
+			}
+		}
+	}
+	return fn, nil
+}
+
+func compileError(err error, source, name string) error {
+	if e := (*lua.CompileError)(nil); errors.As(err, &e) {
+		return fmt.Errorf("%s:%d: %s", name, e.Line, e.Message)
+	}
+	e := (*parse.Error)(nil)
+	if !errors.As(err, &e) {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if e.Pos.Line == parse.EOF {
+		return fmt.Errorf("%s:%d: %s near '<eof>'", name, 1+strings.Count(source, "\n"), e.Message)
+	}
+	return fmt.Errorf("%s:%d: %s near '%.80s'", name, e.Pos.Line, e.Message, e.Token)
+}

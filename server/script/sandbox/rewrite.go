@@ -1,0 +1,350 @@
+package sandbox
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/yuin/gopher-lua/ast"
+)
+
+const (
+	// maxDepth bounds the nesting of a chunk's syntax, and so the compiler's stack.
+	maxDepth = 1000
+	// maxLocals bounds the variables in scope, which are searched one by one.
+	maxLocals = 1000
+	// maxCompileWork bounds the steps that gopher-lua's compiler takes beyond one
+	// for each node. It finds each constant by a linear search.
+	maxCompileWork = 100e6
+)
+
+type syntaxError struct {
+	line    int
+	problem string
+}
+
+// rewriter replaces these forms with calls of the helpers in operators.go:
+//
+//	a .. b            checks the size first, and formats numbers as C does
+//	t[k] = v, g = v   honours frozen tables, and keeps sparse keys out of the slice
+//	t[k], {[k] = v}   finds and places those keys
+//	for i = a, b      accepts strings
+//
+// It panics with a syntaxError.
+type rewriter struct {
+	locals []string
+	depth  int
+	work   int
+	fn     functionFacts
+}
+
+type functionFacts struct {
+	constants map[string]struct{}
+	usesDots  bool
+}
+
+// rewrite returns a chunk as a function.
+func rewrite(chunk []ast.Stmt) *ast.FunctionExpr {
+	r := rewriter{fn: functionFacts{constants: map[string]struct{}{}}}
+	body := r.block(chunk)
+	// A function that takes ... without using it builds a table at each call.
+	return &ast.FunctionExpr{ParList: &ast.ParList{HasVargs: r.fn.usesDots}, Stmts: body}
+}
+
+func at[N ast.PositionHolder](where ast.PositionHolder, node N) N {
+	node.SetLine(where.Line())
+	node.SetLastLine(where.LastLine())
+	return node
+}
+
+func (r *rewriter) descend(node ast.PositionHolder) {
+	switch r.depth++; {
+	case r.depth > maxDepth:
+		panic(syntaxError{node.Line(), "chunk has too many syntax levels"})
+	case len(r.locals) > maxLocals:
+		panic(syntaxError{node.Line(), "too many local variables"})
+	case r.work > maxCompileWork:
+		panic(syntaxError{node.Line(), "function or expression too complex"})
+	}
+	r.work += r.depth
+}
+
+func (r *rewriter) constant(text string) {
+	r.fn.constants[text] = struct{}{}
+	r.work += len(r.fn.constants)
+}
+
+// block rewrites statements in a scope that begins with the given variables.
+func (r *rewriter) block(stmts []ast.Stmt, variables ...string) []ast.Stmt {
+	outer := len(r.locals)
+	r.locals = append(r.locals, variables...)
+	r.statements(stmts)
+	r.locals = r.locals[:outer]
+	return stmts
+}
+
+func (r *rewriter) statements(stmts []ast.Stmt) {
+	for i, s := range stmts {
+		r.descend(s)
+		stmts[i] = r.statement(s)
+		r.depth--
+	}
+}
+
+func (r *rewriter) statement(stmt ast.Stmt) ast.Stmt {
+	switch s := stmt.(type) {
+	case *ast.AssignStmt:
+		return r.assignment(s)
+	case *ast.LocalAssignStmt:
+		r.declaration(s)
+	case *ast.FuncDefStmt:
+		target := s.Name.Func
+		if target == nil {
+			target = at(s, &ast.AttrGetExpr{Object: s.Name.Receiver, Key: at(s, &ast.StringExpr{Value: s.Name.Method})})
+			s.Func.ParList.Names = slices.Insert(s.Func.ParList.Names, 0, "self")
+		}
+		return r.assignment(at(s, &ast.AssignStmt{Lhs: []ast.Expr{target}, Rhs: []ast.Expr{s.Func}}))
+	case *ast.FuncCallStmt:
+		s.Expr = r.expr(s.Expr)
+	case *ast.ReturnStmt:
+		r.exprs(s.Exprs)
+	case *ast.DoBlockStmt:
+		r.block(s.Stmts)
+	case *ast.IfStmt:
+		s.Condition, s.Then, s.Else = r.expr(s.Condition), r.block(s.Then), r.block(s.Else)
+	case *ast.WhileStmt:
+		s.Condition, s.Stmts = r.expr(s.Condition), r.block(s.Stmts)
+	case *ast.RepeatStmt:
+		outer := len(r.locals)
+		r.statements(s.Stmts)
+		s.Condition, r.locals = r.expr(s.Condition), r.locals[:outer]
+	case *ast.NumberForStmt:
+		s.Init, s.Limit, s.Step = r.bound(s.Init, "initial value"), r.bound(s.Limit, "limit"), r.bound(s.Step, "step")
+		r.block(s.Stmts, s.Name)
+	case *ast.GenericForStmt:
+		// The compiler would leave the iterator's missing values as they were.
+		for r.exprs(s.Exprs); len(s.Exprs) < 3 && !isOpen(s.Exprs[len(s.Exprs)-1]); {
+			s.Exprs = append(s.Exprs, at(s, &ast.NilExpr{}))
+		}
+		r.block(s.Stmts, s.Names...)
+	case *ast.BreakStmt:
+	default:
+		panic(syntaxError{s.Line(), "Lua 5.1 has no goto"})
+	}
+	return stmt
+}
+
+// declaration keeps "local f = function" from seeing itself. The parser tells it
+// from "local function f" only by giving that a last line, and the compiler takes
+// both for the latter unless there is a second value.
+func (r *rewriter) declaration(s *ast.LocalAssignStmt) {
+	if s.LastLine() != 0 {
+		r.locals = append(r.locals, s.Names...)
+		r.exprs(s.Exprs)
+		return
+	}
+	r.exprs(s.Exprs)
+	r.locals = append(r.locals, s.Names...)
+	if len(s.Exprs) == 1 {
+		if _, ok := s.Exprs[0].(*ast.FunctionExpr); ok {
+			s.Exprs = append(s.Exprs, at(s, &ast.NilExpr{}))
+		}
+	}
+}
+
+// assignment evaluates all operands into variables before it assigns any, if
+// there are several.
+func (r *rewriter) assignment(s *ast.AssignStmt) ast.Stmt {
+	r.exprs(s.Rhs)
+	for _, target := range s.Lhs {
+		if field, ok := target.(*ast.AttrGetExpr); ok {
+			field.Object, field.Key = r.expr(field.Object), r.expr(field.Key)
+		}
+	}
+	if len(s.Lhs) == 1 && len(s.Rhs) == 1 {
+		return r.store(s.Lhs[0], s.Rhs[0])
+	}
+	operands := at(s, &ast.LocalAssignStmt{})
+	variable := func() ast.Expr {
+		operands.Names = append(operands.Names, "("+strconv.Itoa(len(operands.Names))+")")
+		return at(s, &ast.IdentExpr{Value: operands.Names[len(operands.Names)-1]})
+	}
+	for _, target := range s.Lhs {
+		if field, ok := target.(*ast.AttrGetExpr); ok {
+			operands.Exprs = append(operands.Exprs, field.Object, field.Key)
+			field.Object, field.Key = variable(), variable()
+		}
+	}
+	operands.Exprs = append(operands.Exprs, s.Rhs...)
+	var stores []ast.Stmt
+	for _, target := range s.Lhs {
+		stores = append(stores, r.store(target, variable()))
+	}
+	if len(operands.Names) > maxLocals {
+		panic(syntaxError{s.Line(), "too many variables in an assignment"})
+	}
+	stores = append(stores, operands)
+	slices.Reverse(stores)
+	return at(s, &ast.DoBlockStmt{Stmts: stores})
+}
+
+func (r *rewriter) store(target, value ast.Expr) ast.Stmt {
+	if field, ok := target.(*ast.AttrGetExpr); ok {
+		return at(target, &ast.FuncCallStmt{Expr: helperCall(target, setHelper, field.Object, field.Key, value)})
+	}
+	name := target.(*ast.IdentExpr).Value
+	if slices.Contains(r.locals, name) {
+		return at(target, &ast.AssignStmt{Lhs: []ast.Expr{target}, Rhs: []ast.Expr{value}})
+	}
+	r.constant(name)
+	return at(target, &ast.FuncCallStmt{Expr: helperCall(target, setGlobalHelper, at(target, &ast.StringExpr{Value: name}), value)})
+}
+
+func (r *rewriter) bound(e ast.Expr, role string) ast.Expr {
+	if e == nil {
+		return nil
+	}
+	switch e = r.expr(e); e.(type) {
+	case *ast.NumberExpr, *ast.UnaryLenOpExpr, *ast.UnaryMinusOpExpr, *ast.ArithmeticOpExpr:
+		return e
+	}
+	return helperCall(e, boundHelper, at(e, &ast.StringExpr{Value: role}), e)
+}
+
+// isOpen reports whether an expression may have any number of values.
+func isOpen(e ast.Expr) bool {
+	switch e := e.(type) {
+	case *ast.FuncCallExpr:
+		return !e.AdjustRet
+	case *ast.Comma3Expr:
+		return !e.AdjustRet
+	}
+	return false
+}
+
+// single cuts an expression to one value.
+func single(e ast.Expr) {
+	switch e := e.(type) {
+	case *ast.FuncCallExpr:
+		e.AdjustRet = true
+	case *ast.Comma3Expr:
+		e.AdjustRet = true
+	}
+}
+
+func helperCall(where ast.Expr, name string, args ...ast.Expr) ast.Expr {
+	single(args[len(args)-1])
+	return at(where, &ast.FuncCallExpr{Func: at(where, &ast.IdentExpr{Value: name}), Args: args, AdjustRet: true})
+}
+
+func (r *rewriter) exprs(list []ast.Expr) {
+	for i, e := range list {
+		list[i] = r.expr(e)
+	}
+}
+
+func (r *rewriter) expr(expr ast.Expr) ast.Expr {
+	r.descend(expr)
+	defer func() { r.depth-- }()
+	switch e := expr.(type) {
+	case *ast.NumberExpr:
+		f, ok := ParseNumber(e.Value)
+		if !ok {
+			panic(syntaxError{e.Line(), "malformed number near '" + e.Value + "'"})
+		}
+		e.Value = strconv.FormatFloat(f, 'g', -1, 64)
+		r.constant(e.Value)
+	case *ast.StringExpr:
+		r.constant(e.Value)
+	case *ast.IdentExpr:
+		if !slices.Contains(r.locals, e.Value) {
+			r.constant(e.Value)
+		}
+	case *ast.Comma3Expr:
+		r.fn.usesDots = true
+	case *ast.AttrGetExpr:
+		if e.Object, e.Key = r.expr(e.Object), r.expr(e.Key); maybeSparse(e.Key) {
+			return helperCall(e, getHelper, e.Object, e.Key)
+		}
+	case *ast.TableExpr:
+		return r.constructor(e)
+	case *ast.FuncCallExpr:
+		if e.Func != nil {
+			e.Func = r.expr(e.Func)
+		} else {
+			e.Receiver = r.expr(e.Receiver)
+			r.constant(e.Method)
+		}
+		r.exprs(e.Args)
+	case *ast.FunctionExpr:
+		r.function(e)
+	case *ast.StringConcatOpExpr:
+		return r.concatenation(e)
+	case *ast.LogicalOpExpr:
+		e.Lhs, e.Rhs = r.expr(e.Lhs), r.expr(e.Rhs)
+	case *ast.RelationalOpExpr:
+		e.Lhs, e.Rhs = r.expr(e.Lhs), r.expr(e.Rhs)
+	case *ast.ArithmeticOpExpr:
+		e.Lhs, e.Rhs = r.expr(e.Lhs), r.expr(e.Rhs)
+		r.constant(strconv.Itoa(r.work)) // it may be folded into a new one
+	case *ast.UnaryMinusOpExpr:
+		e.Expr = r.expr(e.Expr)
+	case *ast.UnaryNotOpExpr:
+		e.Expr = r.expr(e.Expr)
+	case *ast.UnaryLenOpExpr:
+		e.Expr = r.expr(e.Expr)
+	}
+	return expr
+}
+
+func maybeSparse(key ast.Expr) bool {
+	switch key := key.(type) {
+	case *ast.StringExpr:
+		return false
+	case *ast.NumberExpr:
+		f, _ := ParseNumber(key.Value)
+		return f > alwaysDense
+	}
+	return true
+}
+
+func (r *rewriter) constructor(e *ast.TableExpr) ast.Expr {
+	unsettled := false
+	for i, field := range e.Fields {
+		if field.Value = r.expr(field.Value); field.Key != nil || i < len(e.Fields)-1 {
+			single(field.Value)
+		}
+		if field.Key == nil {
+			continue
+		}
+		if field.Key = r.expr(field.Key); maybeSparse(field.Key) {
+			field.Key, unsettled = helperCall(field.Key, keyHelper, field.Key), true
+		}
+	}
+	if unsettled {
+		return helperCall(e, settleHelper, e)
+	}
+	return e
+}
+
+func (r *rewriter) function(e *ast.FunctionExpr) {
+	outer, variables := r.fn, slices.Clip(e.ParList.Names)
+	r.fn = functionFacts{constants: map[string]struct{}{}}
+	if e.ParList.HasVargs {
+		variables = append(variables, "arg")
+	}
+	r.block(e.Stmts, variables...)
+	r.fn = outer
+}
+
+func (r *rewriter) concatenation(e *ast.StringConcatOpExpr) ast.Expr {
+	var operands []ast.Expr
+	for link, more := e, true; more; {
+		operands = append(operands, link.Lhs)
+		rest := link.Rhs
+		if link, more = rest.(*ast.StringConcatOpExpr); !more {
+			operands = append(operands, rest)
+		}
+	}
+	r.exprs(operands)
+	return helperCall(e, concatHelper, operands...)
+}
