@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/keyspace"
@@ -14,6 +15,9 @@ const (
 	// inputQuantum and outputQuantum bound one client's share of a turn.
 	inputQuantum  = 256 << 10
 	outputQuantum = 256 << 10
+	// drainTime is how long a client that has had its share of output may take
+	// to make room for more. Replies made sooner would only grow its buffer.
+	drainTime = 5 * time.Millisecond
 	// maxStalledInput is how much is read from a stalled client. Reading on is
 	// how the server learns that the client has left.
 	maxStalledInput = 256 << 10
@@ -151,7 +155,9 @@ func (e *Engine) run(c *Client, buf []byte) (used int) {
 		requests, more, err = e.parseBatch(c, buf[used:])
 		for i := range requests {
 			r := &requests[i]
-			if !c.isMaster && (used > inputQuantum || len(c.out.Buf) > outputEnd) {
+			if !c.isMaster && len(c.out.Buf) > outputEnd {
+				c.stallFor(stall{reason: forTurn, deadline: e.now.Add(drainTime)})
+			} else if !c.isMaster && used > inputQuantum {
 				c.stallFor(stall{reason: forTurn})
 			} else if e.serve(c, r) {
 				used += len(r.raw)

@@ -17,9 +17,11 @@ const (
 // output is the state of a client's reply buffer. The buffer has three parts:
 // what is sent, what is ready, and from the first hold on, what is held.
 type output struct {
-	sent    int
-	outPeak int // the longest that the buffer has been since the last shrinking
-	holds   []hold
+	sent int
+	// compacted is the buffer's length after the last write.
+	compacted int
+	outPeak   int // the longest that the buffer has been since the last shrinking
+	holds     []hold
 	// pushes takes messages until their gate is known, and heldPushes counts
 	// the bytes of those that are then held.
 	pushes     resp.Writer
@@ -161,18 +163,16 @@ func (c *Client) awaitsNoAck() bool {
 	return !c.isMaster && (!c.isReplica() || c.replica.state < online)
 }
 
-// compact drops the sent bytes once that moves no more than it frees.
+// compact drops the sent bytes once that moves no more than it frees. A buffer
+// that is only draining is left alone. An empty one is kept until it is shrunk.
 func (c *Client) compact() {
 	rest := c.out.Buf[c.sent:]
 	c.outPeak = max(c.outPeak, len(c.out.Buf))
-	switch {
-	case len(rest) > c.sent:
+	grown := len(c.out.Buf) > c.compacted
+	if c.compacted = len(c.out.Buf); len(rest) > c.sent || (len(rest) > 0 && !grown) {
 		return
-	case len(rest) == 0:
-		c.out.Buf = recycle(c.out.Buf)
-	default:
-		c.out.Buf = append(c.out.Buf[:0], rest...)
 	}
+	c.out.Buf, c.compacted = append(c.out.Buf[:0], rest...), len(rest)
 	for i := range c.holds {
 		c.holds[i].from -= c.sent
 	}

@@ -13,8 +13,9 @@ type stall struct {
 	reason stallReason
 	// under is what kept a command from being admitted.
 	under admission
-	// replicas is how many a WAIT wants, and deadline, unless zero, until when.
+	// replicas is how many a WAIT wants.
 	replicas int64
+	// deadline, unless zero, ends a WAIT or the wait for a congested socket.
 	deadline time.Time
 	// problem is the error with which CLIENT UNBLOCK has ended the WAIT.
 	problem string
@@ -55,7 +56,7 @@ func (c *Client) blocked() bool { return c.stall.reason >= forAdmission }
 func (c *Client) mayResume() bool {
 	switch c.stall.reason {
 	case forTurn:
-		return true
+		return !c.congested || !c.e.now.Before(c.stall.deadline)
 	case forRoom:
 		return c.hasRoom()
 	case forAdmission:
