@@ -36,6 +36,8 @@ type client struct {
 	t    *testing.T
 	conn net.Conn
 	in   *resp.Reader
+	// roughly makes contents leave out the times that a server has worked out itself.
+	roughly bool
 }
 
 func dial(t *testing.T, p *lab.Process, protocol int) *client {
@@ -44,7 +46,7 @@ func dial(t *testing.T, p *lab.Process, protocol int) *client {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { conn.Close() })
-	c := &client{t, conn, resp.NewReader(conn, 4096)}
+	c := &client{t: t, conn: conn, in: resp.NewReader(conn, 4096)}
 	if err := c.do("HELLO", strconv.Itoa(protocol)).Err(); err != nil {
 		t.Fatal(err)
 	}
@@ -76,6 +78,9 @@ func (s stored) String() string { return fmt.Sprintf("%.40q until %d", s.value, 
 var readers = map[string]func(c *client, key string) string{
 	"none":   func(*client, string) string { return "" }, // it has just expired
 	"string": func(c *client, key string) string { return c.do("GET", key).Text },
+	"list":   readList,
+	"set":    readSet,
+	"hash":   readHash,
 	"zset":   readSortedSet,
 }
 
@@ -135,19 +140,21 @@ func show(v resp.Value) string {
 	return text
 }
 
-var families = []*family{&stringFamily, &bitFamily, &sortedFamily, &geoFamily}
+var families = []*family{&stringFamily, &bitFamily, &sortedFamily, &geoFamily,
+	&listFamily, &setFamily, &hashFamily, &fieldExpiryFamily, &sortFamily}
 
 func TestRepliesMatchPeers(t *testing.T) {
-	for name, find := range map[string]func(testing.TB) lab.System{"redis": labtest.Redis, "valkey": labtest.Valkey} {
-		t.Run(name, func(t *testing.T) {
-			group, mixed := startPair(t, labtest.Picket(t)), startPair(t, find(t))
-			for _, f := range families {
-				for _, protocol := range []int{2, 3} {
-					t.Run(fmt.Sprint(f.name, "/RESP", protocol), func(t *testing.T) { compare(t, f, protocol, group, mixed) })
-				}
+	forEachPeer(t, func(t *testing.T, name string, peer lab.System) {
+		group, mixed := startPair(t, labtest.Picket(t)), startPair(t, peer)
+		for _, f := range families {
+			if f.only != "" && f.only != name {
+				continue
 			}
-		})
-	}
+			for _, protocol := range []int{2, 3} {
+				t.Run(fmt.Sprint(f.name, "/RESP", protocol), func(t *testing.T) { compare(t, f, protocol, group, mixed) })
+			}
+		}
+	})
 }
 
 // compare runs a family on the masters of two pairs, starting with no data.
@@ -170,6 +177,7 @@ func compare(t *testing.T, f *family, protocol int, group, mixed *lab.Lab) {
 		wantSameData(t, group)
 		wantSameData(t, mixed)
 	}
+	ours.roughly, theirs.roughly = true, true
 	got, want := ours.contents(), theirs.contents()
 	if !maps.EqualFunc(got, want, func(a, b stored) bool { return a.value == b.value && near(a.expireAt, b.expireAt, clockSlack*1000) }) {
 		t.Errorf("seed %d: the data differs\n got %.80v\nwant %.80v", *seed, got, want)

@@ -13,6 +13,8 @@ import (
 // family is a group of commands that are tried together.
 type family struct {
 	name string
+	// only, if set, names the one peer to compare with.
+	only string
 	// forms are the shapes of requests. A word in angle brackets is drawn from a
 	// pool or invented, and one that ends in "..." up to three times.
 	forms []string
@@ -24,6 +26,8 @@ type family struct {
 	settings []string
 	// agree, if set, may accept two replies that differ.
 	agree func(args []string, got, want resp.Value) bool
+	// chancy, if set, rules out the requests whose effect is random.
+	chancy func(args []string) bool
 }
 
 func lines(text string) []string { return strings.Split(strings.TrimSpace(text), "\n") }
@@ -127,6 +131,9 @@ func (g *generator) request() []string {
 		args = args[:1+g.IntN(len(args))]
 	case 1:
 		args = g.expand(args, "<junk>")
+	}
+	if g.family.chancy != nil && g.family.chancy(args) {
+		return g.request()
 	}
 	return args
 }

@@ -54,6 +54,9 @@ const errTimeoutRange = "ERR timeout is out of range"
 
 // TimeoutSeconds parses a timeout as BLPOP takes it, or else replies with the error.
 func (c *Context) TimeoutSeconds(arg []byte) (time.Duration, bool) {
+	if whole, ok := resp.ParseInt(arg); ok && fitsInt32(whole) { // the usual case needs no big.Float
+		return timeoutOf(c.Out, whole*1000, c.Keys.Now())
+	}
 	f := parseExtended(arg)
 	if f == nil {
 		return 0, c.refuse("ERR timeout is not a float or out of range")

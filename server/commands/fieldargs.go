@@ -72,7 +72,7 @@ func (c *Context) refuseArgument(arg []byte) bool {
 
 // parseExpire reads the HEXPIRE family.
 func (r *fieldRequest) parseExpire(c *Context, unit timeUnit) bool {
-	ok := r.parseTime(c, c.Args[2], unit)
+	ok, clash := r.parseTime(c, c.Args[2], unit), false
 	for args := c.Args[3:]; ok && len(args) > 0; {
 		word := args[0]
 		args = args[1:]
@@ -82,13 +82,11 @@ func (r *fieldRequest) parseExpire(c *Context, unit timeUnit) bool {
 			args, ok = r.parseFields(c, args, 1, "ERR Parameter `numFields` should be greater than 0")
 		case when == condition{}:
 			ok = c.refuseArgument(word)
-		case r.when != condition{} && r.when != when:
-			ok = c.refuse("ERR Multiple condition flags specified")
 		default:
-			r.when = when
+			r.when, clash = when, clash || r.when != condition{} && r.when != when
 		}
 	}
-	return ok && r.complete(c)
+	return ok && r.complete(c) && (!clash || c.refuse("ERR Multiple condition flags specified"))
 }
 
 // parseAccess reads HGETEX, or HSETEX if it sets.

@@ -85,7 +85,7 @@ func (c *Context) commitHash(k keyspace.Key, h *storedHash, event string) {
 func (c *Context) setFields() (added int64, ok bool) {
 	var h storedHash
 	if len(c.Args)%2 != 0 {
-		return 0, c.refuse("ERR wrong number of arguments for '" + c.name() + "' command")
+		return 0, c.refuseArity()
 	}
 	if !c.openHash(&h, c.Args[2:]...) {
 		return 0, false

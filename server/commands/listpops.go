@@ -55,7 +55,7 @@ func listPop(end *listEnd) func(*Context) {
 		if counted {
 			count, ok = c.atLeast(c.Args[2], 0, errNotPositive)
 		} else if len(c.Args) > 3 {
-			ok = c.refuse("ERR wrong number of arguments for '" + c.name() + "' command")
+			ok = c.refuseArity()
 		}
 		var l storedList
 		if !ok || !c.openList(&l, c.Key) {
