@@ -19,12 +19,20 @@ func (c *Context) holds(it *keyspace.Item, t keyspace.Type) bool {
 	return it.Type == t || it.Type == keyspace.None || c.refuse(errWrongType)
 }
 
+// only keeps the bytes of one type from ever being read as another's.
+func (c *Context) only(it keyspace.Item, t keyspace.Type) (keyspace.Item, bool) {
+	if !c.holds(&it, t) {
+		return keyspace.Item{}, false
+	}
+	return it, true
+}
+
 // readAs returns what k holds, or else replies that it has the wrong type. A
 // missing key gives the zero Item.
 func (c *Context) readAs(k keyspace.Key, t keyspace.Type) (keyspace.Item, bool) {
 	it, found := c.db().Get(k)
 	c.counted(found)
-	return it, c.holds(&it, t)
+	return c.only(it, t)
 }
 
 // openAs is readAs for a command that may change the value, under the rules of
@@ -35,7 +43,7 @@ func (c *Context) openAs(k keyspace.Key, t keyspace.Type, adding ...[]byte) (key
 		room += len(arg) + listpack.MaxEntryOverhead
 	}
 	it, _ := c.db().Open(k, t, min(room, maxRoom))
-	return it, c.holds(&it, t)
+	return c.only(it, t)
 }
 
 // commit stores an edited collection, which keeps its expiry, and raises the
