@@ -208,12 +208,14 @@ func (s secured) keptSecrets(kind servers) {
 		if !p.Sentinel && !kind.sync {
 			continue
 		}
-		for line := range strings.Lines(strings.NewReplacer("NAME", lab.MasterName, "SECRET", secret).Replace(`auth admin wrong-SECRET
+		for line := range strings.Lines(strings.NewReplacer("NAME", lab.MasterName, "NOT-TEXT", "\xff", "SECRET", secret).Replace(`auth admin wrong-SECRET
 			hello 3 auth admin wrong-SECRET
 			acl setuser admin <wrong-SECRET
 			acl setuser admin #SECRET
 			acl setuser admin (>SECRET)
 			sentinel set NAME auth-pass watcher-SECRET
+			sentinel set NAME auth-pass SECRET-NOT-TEXT
+			sentinel config set sentinel-pass SECRET-NOT-TEXT
 			sentinel master NAME
 			sentinel replicas NAME
 			sentinel sentinels NAME

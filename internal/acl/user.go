@@ -83,7 +83,7 @@ func (e *RuleError) Error() string {
 func (e *RuleError) Reply() string {
 	words := strings.Split(command.Quoted([]byte(e.rule)), " ")
 	for i, word := range words {
-		if rest := strings.TrimPrefix(word, "("); rest != "" && strings.Contains("><#!", rest[:1]) {
+		if rest := strings.TrimPrefix(word, "("); isPasswordRule(rest) {
 			words = append(words[:i], word[:len(word)-len(rest)+1]+"(redacted)")
 			break
 		}
@@ -139,7 +139,7 @@ func (u *User) apply(rule string) error {
 		u.selectors = u.selectors[:1]
 	case word == "reset":
 		*u = u.users.blank(u.name)
-	case strings.Contains("><#!", rule[:1]):
+	case isPasswordRule(rule):
 		return u.changePassword(rule[0], rule[1:])
 	case rule[0] == '(':
 		return u.addSelector(rule[1 : len(rule)-1])
@@ -148,6 +148,8 @@ func (u *User) apply(rule string) error {
 	}
 	return nil
 }
+
+func isPasswordRule(rule string) bool { return strings.IndexAny(rule, "><#!") == 0 }
 
 func (u *User) changePassword(op byte, text string) error {
 	sum := sha256.Sum256([]byte(text))

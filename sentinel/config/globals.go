@@ -65,7 +65,11 @@ func (g Globals) With(args []string) (Globals, error) {
 		case len(args) < 2:
 			return Globals{}, refuse("Missing argument '%s' value", args[0])
 		case t.Set(name, args[1]) != nil:
-			return Globals{}, refuse("Invalid value '%s' to SENTINEL CONFIG SET '%s'", args[1], args[0])
+			value := args[1]
+			if name == "sentinel-pass" {
+				value = "(redacted)"
+			}
+			return Globals{}, refuse("Invalid value '%s' to SENTINEL CONFIG SET '%s'", value, args[0])
 		}
 		seen[name] = true
 	}
