@@ -64,8 +64,8 @@ pfdebug <inspect> <sketch>
 		"element": func(g *generator) string { return fmt.Sprintf("%0*d", g.IntN(20), g.IntN(2000)) },
 	},
 	settings: []string{"hll-sparse-max-bytes 200", "hll-sparse-max-bytes 3000"},
-	agree: func(args []string, got, _ resp.Value) bool {
-		// Valkey takes a start without an end.
-		return args[0] == "bitcount" && len(args) == 3 && got.Text == "ERR syntax error"
+	agree: func(args []string, got, want resp.Value) bool {
+		// Valkey takes a start without an end. Of a bad end and a bad unit, the peers name different ones.
+		return args[0] == "bitcount" && got.Text == "ERR syntax error" && (len(args) == 3 || len(args) == 5 && args[3] == "x" && want.Err() != nil)
 	},
 }

@@ -70,8 +70,8 @@ type Shape struct {
 	Expansion int64   // 0 for a filter that never grows
 }
 
-// New returns an empty filter.
-func New(s Shape) (Filter, error) {
+// New makes an empty filter, in the zeros that allocate returns.
+func New(s Shape, allocate func(size int) []byte) (Filter, error) {
 	if s.Expansion > 0 {
 		s.ErrorRate /= 2 // the layers' rates then add up to the one asked for
 	}
@@ -79,7 +79,7 @@ func New(s Shape) (Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := make(Filter, headerSize+layer(header[:]).size())
+	f := allocate(headerSize + layer(header[:]).size())
 	le.PutUint32(f, uint32(s.Expansion))
 	copy(f[headerSize:], header[:])
 	return f, nil

@@ -9,9 +9,11 @@ import (
 
 func item(i int) Item { return Hash([]byte(strconv.Itoa(i))) }
 
+func zeros(size int) []byte { return make([]byte, size) }
+
 // fill adds the items below n, until the first error.
 func fill(t testing.TB, s Shape, n int) (f Filter, err error) {
-	if f, err = New(s); err != nil {
+	if f, err = New(s, zeros); err != nil {
 		t.Fatal(err)
 	}
 	for i := 0; i < n && err == nil; i++ {
@@ -55,7 +57,7 @@ func TestLimits(t *testing.T) {
 	if f, err := fill(t, Shape{Capacity: 1, ErrorRate: 1e-300, Expansion: 1}, 1000); !errors.Is(err, ErrTooDeep) || f.Check() != nil {
 		t.Errorf("with ever smaller rates: %v, %v", err, f.Check())
 	}
-	if _, err := New(Shape{Capacity: 1 << 30, ErrorRate: 1e-9}); !errors.Is(err, ErrTooLarge) {
+	if _, err := New(Shape{Capacity: 1 << 30, ErrorRate: 1e-9}, zeros); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("with a huge first layer: %v", err)
 	}
 }

@@ -94,12 +94,13 @@ func bfReserve(c *Context) {
 // createFilter stores an empty filter and returns it, or else replies with the error.
 func (c *Context) createFilter(shape bloom.Shape) bloom.Filter {
 	shape.ErrorRate = min(shape.ErrorRate, maxErrorRate)
-	f, err := bloom.New(shape)
+	f, err := bloom.New(shape, func(size int) []byte {
+		c.db().Set(c.Key, keyspace.Item{Type: keyspace.Bloom})
+		return c.db().EditBytes(c.Key, size)
+	})
 	if err != nil {
 		c.Out.Errorf("ERR could not create filter: %v", err)
-		return nil
 	}
-	c.db().Set(c.Key, keyspace.Item{Type: keyspace.Bloom, Value: f})
 	return f
 }
 

@@ -67,25 +67,50 @@ func (s Sketch) raiseSparse(index int, rank uint8, limit int) (_ Sketch, _ Outco
 	if rank > maxSparseRank {
 		return s, Unchanged, false
 	}
-	for previous, at, first := headerSize, headerSize, 0; at < len(s); {
-		old, length, next := s.run(at)
-		if index >= first+length {
-			previous, at, first = at, next, first+length
-			continue
-		}
-		if old >= rank {
-			return s, Unchanged, true
-		}
-		var room [5]byte
-		runs := appendRun(appendRun(appendRun(room[:0], old, index-first), rank, 1), old, first+length-index-1)
-		if growth := len(runs) - (next - at); growth > 0 && len(s)+growth > limit {
-			return s, Unchanged, false
-		}
-		s = slices.Replace(s, at, next, runs...).join(previous)
-		s.Invalidate()
-		return s, Raised, true
+	previous, at, first := s.seek(index)
+	if at == len(s) {
+		return s, Corrupt, true
 	}
-	return s, Corrupt, true
+	old, length, next := s.run(at)
+	if old >= rank {
+		return s, Unchanged, true
+	}
+	var room [5]byte
+	runs := appendRun(appendRun(appendRun(room[:0], old, index-first), rank, 1), old, first+length-index-1)
+	if growth := len(runs) - (next - at); growth > 0 && len(s)+growth > limit {
+		return s, Unchanged, false
+	}
+	s = slices.Replace(s, at, next, runs...).join(previous)
+	s.Invalidate()
+	return s, Raised, true
+}
+
+// shortRuns has the length of each run of one byte, and 0 for the start of a long one.
+var shortRuns = func() (lengths [256]uint8) {
+	for b := range lengths {
+		if _, length, next := (Sketch{byte(b), 0}).run(0); next == 1 {
+			lengths[b] = uint8(length)
+		}
+	}
+	return lengths
+}()
+
+// seek returns where the run with a register starts, or the end if there is
+// none, with the start of the run before and the run's first register. It is most
+// of the work of adding to a sparse sketch, and the table spares it a branch
+// between zeros and values that no processor could predict.
+func (s Sketch) seek(index int) (previous, at, first int) {
+	for previous, at = headerSize, headerSize; at < len(s); {
+		length, next := int(shortRuns[s[at]]), at+1
+		if length == 0 {
+			_, length, next = s.run(at)
+		}
+		if index < first+length {
+			break
+		}
+		previous, at, first = at, next, first+length
+	}
+	return previous, at, first
 }
 
 // join merges neighbouring runs of one value, in a few steps from s[at].

@@ -66,7 +66,7 @@ func TestSortedSetRecords(t *testing.T) {
 }
 
 func bloomRecord(t testing.TB) string {
-	f, err := bloom.New(bloom.Shape{Capacity: 5, ErrorRate: 0.1, Expansion: 2})
+	f, err := bloom.New(bloom.Shape{Capacity: 5, ErrorRate: 0.1, Expansion: 2}, func(size int) []byte { return make([]byte, size) })
 	if err != nil {
 		t.Fatal(err)
 	}
