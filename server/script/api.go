@@ -117,7 +117,8 @@ func (s *Scripts) call(l *lua.LState, raises bool) int {
 		result = errorTable("ERR " + problem)
 	} else {
 		r := replyReader{l: l, rest: s.host.Call(s.run, args)}
-		failed, result = r.rest[0] == '-', r.value()
+		failed = r.rest[0] == '-'
+		result = r.value()
 	}
 	if failed && raises {
 		return sandbox.Throw(l, result)
