@@ -62,7 +62,8 @@ func (n *node) appendItems(items []listpack.Entry) []listpack.Entry {
 		if start := len(items); !n.deleted(pos) {
 			items = append(items, intItem(packedSharedNames), intItem(int(e.ID.Millis-n.base.Millis)), intItem(int(e.ID.Seq-n.base.Seq)))
 			if e.names == nil {
-				items[start], items = intItem(0), append(items, intItem(e.Fields))
+				items[start] = intItem(0)
+				items = append(items, intItem(e.Fields))
 				e.Fields *= 2
 			}
 			copyElements(e.rest, e.Fields)
