@@ -65,14 +65,14 @@ lpos <key> <element> <lpos>...
 		"keys":  "1 <key>,2 <key> <key>,2 <key> <key>,<few> <key>",
 		"end":   "left,RIGHT,left,right,left,right,up",
 		"take":  "count <few>",
-		"near": "0,1,2,5,40,-1,-2,-7,-100,x", // the peers cut LSET's index to 32 bits
+		"near":  "0,1,2,5,40,-1,-2,-7,-100,x", // the peers cut LSET's index to 32 bits
 		"where": "before,AFTER,before,after,beside",
 		"trim":  "1 -1,0 -2,2 -3,0 40,0 100,-30 -1,<index> <index>",
 		"lpos":  "rank <index>,count <few>,maxlen <few>",
 	}),
 	invent:   collectionInventions,
 	settings: []string{"list-max-listpack-size 1", "list-max-listpack-size 5", "list-max-listpack-size -2"},
-	agree: unorderedAgree,
+	agree:    unorderedAgree,
 }
 
 // sameRangeError allows for the grammar that Redis 8 has mended.
