@@ -82,6 +82,7 @@ var readers = map[string]func(c *client, key string) string{
 	"set":    readSet,
 	"hash":   readHash,
 	"zset":   readSortedSet,
+	"stream": readStream,
 }
 
 // contents returns the live keys of every database.
@@ -141,7 +142,7 @@ func show(v resp.Value) string {
 }
 
 var families = []*family{&stringFamily, &bitFamily, &sortedFamily, &geoFamily,
-	&listFamily, &setFamily, &hashFamily, &fieldExpiryFamily, &sortFamily}
+	&listFamily, &setFamily, &hashFamily, &fieldExpiryFamily, &sortFamily, &streamFamily}
 
 func TestRepliesMatchPeers(t *testing.T) {
 	forEachPeer(t, func(t *testing.T, name string, peer lab.System) {
