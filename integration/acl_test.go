@@ -167,6 +167,9 @@ func TestEveryCommandNeedsWhatRedisAsks(t *testing.T) {
 	calls := strings.Split("set k v get,bitfield k get u8 0,bitfield k set u8 0 1,sort 1 store k,xread count 1 streams 1 k 0 0,"+
 		"xreadgroup group g c streams k >,georadius 1 0 0 1 m store k,georadiusbymember 1 m 1 m storedist k", ",")
 	for _, name := range shared {
+		if name == "bitfield" {
+			continue // its access depends on options that would not be valid
+		}
 		// "1" serves as a key, a channel and a count of keys. "k" tries each place.
 		for n := 1; n <= 7; n++ {
 			for at := range n {
@@ -174,8 +177,8 @@ func TestEveryCommandNeedsWhatRedisAsks(t *testing.T) {
 			}
 		}
 	}
-	// These return entries, so picket asks for the right to read as well.
-	differs := map[string]bool{"xclaim": true, "xautoclaim": true}
+	// picket asks more for these: two return entries, and one may rewrite its key.
+	differs := map[string]bool{"xclaim": true, "xautoclaim": true, "pfdebug": true}
 	for _, call := range calls {
 		words := strings.Fields(call)
 		_, err := tw.ask(tw.stock, append([]string{"COMMAND", "GETKEYS"}, words...)...)

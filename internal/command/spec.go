@@ -110,6 +110,9 @@ func (s *Spec[H]) Categories() Category {
 			all |= implied
 		}
 	}
+	if all&CatScripting != 0 {
+		all &^= CatRead // the right to read is not the right to run scripts
+	}
 	if all&CatFast == 0 {
 		all |= CatSlow
 	}

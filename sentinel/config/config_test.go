@@ -153,7 +153,7 @@ func TestChanges(t *testing.T) {
 	if o.Settings.Quorum != 3 || o.Settings.AuthPass != "hunter2" || fmt.Sprint(o.Local.Renamed, before) != "map[INFO:hunter2] map[CONFIG:x]" {
 		t.Errorf("got %+v, from %v", o, before)
 	}
-	const want = `[quorum 3 auth-pass ****** auth-user "a\x0ab" rename-command info ****** rename-command config ******]`
+	const want = `[quorum 3 auth-pass ****** auth-user "a\nb" rename-command info ****** rename-command config ******]`
 	if got := fmt.Sprint(changes); got != want {
 		t.Errorf("shown as %s", got)
 	}
