@@ -216,11 +216,12 @@ hsetex <key> <time> <pairs>
 	},
 }
 
-// Weights for ALPHA all differ, since the order of ties is not promised.
+// BY never meets ALPHA, for the order of ties is not promised. Nor is an empty
+// string sorted as a number, which it is to Redis 7 but not to the peers.
 var sortFamily = family{
 	name: "sort",
 	forms: lines(`
-rpush <list> <number> <number>...
+rpush list <number> <number>...
 rpush words <element>
 sadd set <number> <number>...
 zadd zset <small> <number>
@@ -232,20 +233,20 @@ hset h:4 f <small>
 <sort> <source> <option>...
 <sort> <source> <option>... <option>...
 <sort> <ordered> by nosort <plain>...
-<sort> <source> <by> <numeric>...
+<sort> <source> <by> <plain>...
 sort set by nosort store out
-<sort> <source> alpha <plain>...
-del <source> out`),
+<sort> <any> alpha <plain>...
+del <any>
+lpop words`),
 	pools: collectionPools(map[string]string{
-		"list":    "list",
 		"number":  "<small>,<small>,<small>,<small>,<decimal>",
-		"weight":  "<small>,<small>,<decimal>,<decimal>,inf,,1e999,x",
+		"weight":  "<small>,<small>,<decimal>,<decimal>,inf,1e999,x",
 		"sort":    "sort,sort,sort_ro",
-		"source":  "list,list,set,zset,words,out,nosuch,w:1",
+		"source":  "list,list,set,zset,nosuch,w:1",
+		"any":     "<source>,<source>,words,out",
 		"ordered": "list,zset,words",
 		"by":      "by w:*,by h:*->f,by h:*->g,by *",
 		"option":  "<plain>,<plain>,<plain>,alpha",
-		"numeric": "<plain>",
 		"plain":   "asc,DESC,desc,limit <index> <index>,limit 1 3,get #,get w:*,get h:*->f,get h:*,get w,store out",
 	}),
 	invent: collectionInventions,

@@ -11,6 +11,8 @@ import (
 // firstField is where the fields start in a command that has no options.
 const firstField = 4
 
+const errFieldCount = "ERR wrong number of arguments"
+
 // onlyFields checks the arguments of such a command, or else replies with the error.
 func (c *Context) onlyFields() bool {
 	if !command.Is(c.Args[2], "fields") {
@@ -33,15 +35,15 @@ func (r *fieldRequest) parseFields(c *Context, args [][]byte, width int, badCoun
 	if r.fields != nil {
 		return nil, c.refuse("ERR FIELDS keyword specified multiple times")
 	}
-	if len(args) < 2 {
-		return nil, c.refuse("ERR FIELDS requires at least numfields and one field argument")
+	if len(args) == 0 {
+		return nil, c.refuse(errFieldCount)
 	}
 	n, ok := c.atLeast(args[0], 1, badCount)
 	if !ok {
 		return nil, false
 	}
 	if args = args[1:]; n > int64(len(args)/width) {
-		return nil, c.refuse("ERR wrong number of arguments")
+		return nil, c.refuse(errFieldCount)
 	}
 	r.fields = args[:int(n)*width]
 	return args[len(r.fields):], true
@@ -78,6 +80,8 @@ func (r *fieldRequest) parseExpire(c *Context, unit timeUnit) bool {
 		args = args[1:]
 		when := condition{nx: command.Is(word, "nx"), xx: command.Is(word, "xx"), gt: command.Is(word, "gt"), lt: command.Is(word, "lt")}
 		switch {
+		case command.Is(word, "fields") && len(args) < 2:
+			ok = c.refuse("ERR FIELDS requires at least numfields and one field argument")
 		case command.Is(word, "fields"):
 			args, ok = r.parseFields(c, args, 1, "ERR Parameter `numFields` should be greater than 0")
 		case when == condition{}:

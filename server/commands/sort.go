@@ -313,13 +313,14 @@ func (s *sorter) storeList(items []sortItem) {
 	}
 	var it keyspace.Item
 	l.Store(&it)
-	if l.Len() == 0 || len(s.gets) == 0 && (s.by == nil || s.unsorted) {
-		c.storeResult(dst, &it, l.Len(), ListEvent, "sortstore")
-		return
-	}
-	// A replica could break ties between weights otherwise, or see fields that
+	// A replica could break ties or read numbers otherwise, or see fields that
 	// have expired here, so it gets the result.
-	c.commit(dst, &it, l.Len(), ListEvent, "sortstore")
-	c.propagateValue(dst, it)
+	if l.Len() > 0 {
+		c.commit(dst, &it, l.Len(), ListEvent, "sortstore")
+		c.propagateValue(dst, it)
+	} else if exists(c.db(), dst) {
+		c.commit(dst, &it, 0, ListEvent, "")
+		c.propagateAs(wordDel, dst.Name)
+	}
 	c.Out.Int(int64(l.Len()))
 }
