@@ -38,10 +38,15 @@ const (
 // candidate is a key that may be evicted. It is checked again when its turn
 // comes, so nothing has to tell the pool of changes.
 type candidate struct {
-	rank  int64 // the lowest goes first
+	rank  int64  // the lowest goes first
+	luck  uint32 // decides ties, which would else go against old keys and database 0
 	db    int
 	place place
 	entry slot
+}
+
+func (c *candidate) before(other *candidate) bool {
+	return c.rank < other.rank || c.rank == other.rank && c.luck < other.luck
 }
 
 // SetPolicy chooses how uses are recorded and keys evicted.
@@ -151,7 +156,7 @@ func (db *DB) sampleSegment(s *segment, start uint8, want int) (found, looked in
 			} else if ks.policy.Volatile {
 				continue
 			}
-			ks.offer(candidate{ks.rank(c), db.index, p, *p.slot()})
+			ks.offer(candidate{ks.rank(c), rand.Uint32(), db.index, p, *p.slot()})
 			found++
 		}
 		if s.due != nil {
@@ -168,13 +173,13 @@ func (db *DB) sampleSegment(s *segment, start uint8, want int) (found, looked in
 // offer keeps the pool in falling order of rank.
 func (ks *Keyspace) offer(cand candidate) {
 	if len(ks.pool) == poolSize {
-		if cand.rank >= ks.pool[0].rank {
+		if !cand.before(&ks.pool[0]) {
 			return
 		}
 		ks.pool = slices.Delete(ks.pool, 0, 1)
 	}
 	at := 0
-	for at < len(ks.pool) && ks.pool[at].rank > cand.rank {
+	for at < len(ks.pool) && cand.before(&ks.pool[at]) {
 		at++
 	}
 	ks.pool = slices.Insert(ks.pool, at, cand)
