@@ -36,6 +36,7 @@ func debugCommands() []spec {
 		{Name: "error", Arity: 3, Handler: debugError, Syntax: "<text>", Summary: "Reply with an error."},
 		{Name: "log", Arity: 3, Handler: debugLog, Syntax: "<text>", Summary: "Write to the log."},
 		{Name: "object", Arity: 3, Handler: debugObject, Syntax: "<key>", Summary: "Describe how a key is kept."},
+		{Name: "pause-cron", Arity: 3, Handler: debugPauseCron, Syntax: "(0|1)", Summary: "Put off the periodic work for an hour, or resume it."},
 		{Name: "populate", Arity: -3, Handler: debugPopulate, Syntax: "<count> [<prefix> [<size>]]", Summary: "Make string keys, and replicate them."},
 		{Name: "protocol", Arity: 3, Handler: debugProtocol, Syntax: "<type>", Summary: "Reply with a sample of a type of RESP."},
 		{Name: "quicklist-packed-threshold", Arity: 3, Handler: accepted, Syntax: "<size>", Summary: noEffect},
@@ -69,6 +70,11 @@ func debugLog(c *Client, args [][]byte) {
 
 func debugActiveExpire(c *Client, args [][]byte) {
 	c.e.noActiveExpiry = string(args[2]) == "0"
+	c.out.OK()
+}
+
+func debugPauseCron(c *Client, args [][]byte) {
+	c.e.nextCron = c.e.now.Add(choose(string(args[2]) == "0", 0, time.Hour))
 	c.out.OK()
 }
 

@@ -205,7 +205,7 @@ func (e *Engine) failed(c *Client, r *request, from int) {
 
 func (e *Engine) reject(c *Client, r *request, problem string) {
 	from := len(c.out.Buf)
-	if r.spec == e.exec && c.multi.open {
+	if r.spec == e.exec && c.multi.open && c == e.running {
 		e.endTransaction(c)
 		problem = "EXECABORT Transaction discarded because of: " + strings.TrimPrefix(problem, "ERR ")
 	}

@@ -93,7 +93,7 @@ func exec(c *Client, _ [][]byte) {
 func (e *Engine) runTransaction(c *Client) {
 	e.unwatch(c)
 	c.out.Array(len(c.multi.queue))
-	e.writes.block = blockDue
+	e.writes.block = blockIfSeveral
 	var parser resp.Parser
 	r := new(request)
 	for _, queued := range c.multi.queue {

@@ -50,20 +50,10 @@ func (e *Engine) streams() bool {
 // propagate adds a change of data to the stream. A replica's stream is its
 // master's, so what its own clients change stays out of it.
 func (e *Engine) propagate(db int, args [][]byte) {
-	if !e.isMaster() {
-		return
+	if e.isMaster() {
+		e.writes.changed = true
+		e.appendCommand(db, args)
 	}
-	w := &e.writes
-	e.openUndecided()
-	if db != w.db {
-		w.db = db
-		w.scratch.Array(2)
-		w.scratch.BulkString("SELECT")
-		w.scratch.BulkInt(int64(db))
-		e.appendScratch()
-	}
-	w.changed = true
-	e.appendCommand(args)
 }
 
 // wrote follows the changes of one command, and returns the gate for whatever
@@ -74,31 +64,28 @@ func (e *Engine) wrote() insync.Gate {
 }
 
 // appendCommand copies the running request's bytes if args are its own.
-func (e *Engine) appendCommand(args [][]byte) {
+func (e *Engine) appendCommand(db int, args [][]byte) {
 	w := &e.writes
-	switch w.block {
-	case blockDue:
+	if w.block == blockDue || w.block == blockUndecided {
 		w.block = blockOpen
 		e.stream.Append([]byte(multiCommand))
-	case blockIfSeveral:
+	}
+	if db != w.db {
+		w.db = db
+		w.scratch.Array(2)
+		w.scratch.BulkString("SELECT")
+		w.scratch.BulkInt(int64(db))
+	}
+	switch r := e.request; {
+	case w.block == blockIfSeveral:
 		w.block, w.scratch.Buf = blockUndecided, resp.AppendCommand(w.scratch.Buf, args...)
-		return
-	case blockUndecided:
-		e.openUndecided()
-	}
-	if r := e.request; r != nil && len(args) == len(r.args) && &args[0] == &r.args[0] && len(r.raw) > 0 && r.raw[0] == '*' {
+	case r != nil && len(args) == len(r.args) && &args[0] == &r.args[0] && len(r.raw) > 0 && r.raw[0] == '*':
+		if len(w.scratch.Buf) > 0 {
+			e.appendScratch()
+		}
 		e.stream.Append(r.raw)
-		return
-	}
-	w.scratch.Buf = resp.AppendCommand(w.scratch.Buf, args...)
-	e.appendScratch()
-}
-
-// openUndecided precedes what may be the second write of a script.
-func (e *Engine) openUndecided() {
-	if w := &e.writes; w.block == blockUndecided {
-		w.block = blockOpen
-		e.stream.Append([]byte(multiCommand))
+	default:
+		w.scratch.Buf = resp.AppendCommand(w.scratch.Buf, args...)
 		e.appendScratch()
 	}
 }

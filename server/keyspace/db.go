@@ -8,6 +8,8 @@ type DB struct {
 	ks    *Keyspace
 	index int
 	t     *table
+	// lapsed holds the expired keys that a Scan has met so far.
+	lapsed []Key
 }
 
 // Index returns the database's number.

@@ -10,7 +10,7 @@ const cursorEnd = segmentBuckets << prefixBits
 // Scan visits about count keys from cursor on, and returns the cursor to
 // continue from. A scan starts and ends at 0. It visits exactly once each key
 // that exists throughout, however the table grows or shrinks in between calls.
-// Expired keys are passed over. visit must not use the Keyspace.
+// Expired keys are passed over, and deleted as by a lookup. visit must not use the Keyspace.
 //
 // The cursor is a position in the order of (home bucket, prefix). That depends
 // on a key's hash alone, and in it one segment's share of one home bucket, a
@@ -20,6 +20,7 @@ func (db *DB) Scan(cursor uint64, count int, visit func(name []byte, t Type)) ui
 	if t.count == 0 {
 		return 0
 	}
+	defer db.lookUpLapsed()
 	cursor %= cursorEnd
 	// Empty buckets cost little, but must not make a call unbounded.
 	const stepsPerKey = 10
@@ -51,12 +52,28 @@ func (db *DB) visitHome(s *segment, home uint8, prefix int, visit func([]byte, T
 			seen++
 			if c := db.t.slab.cell(entry.ref()); !db.ks.lapsed(c) {
 				visit(db.t.name(c), c.kind())
+			} else {
+				db.noteLapsed(c)
 			}
 		}
 		if b.overflow() == 0 || step == 0 {
 			return seen
 		}
 	}
+}
+
+// noteLapsed keeps an expired key for when the table may be changed again.
+func (db *DB) noteLapsed(c cell) {
+	if db.ks.Expiry == DeleteExpired {
+		db.lapsed = append(db.lapsed, NewKey(slices.Clone(db.t.name(c))))
+	}
+}
+
+func (db *DB) lookUpLapsed() {
+	for _, k := range db.lapsed {
+		db.find(k)
+	}
+	db.lapsed = nil
 }
 
 // All yields every live key, in no particular order. The loop must not change
@@ -87,8 +104,13 @@ func (db *DB) RandomKey() (name []byte, ok bool) {
 		return nil, false
 	}
 	for range tries {
-		if c := t.sample(); c != nil && !db.ks.lapsed(c) {
+		switch c := t.sample(); {
+		case c == nil:
+		case !db.ks.lapsed(c):
 			return t.name(c), true
+		default:
+			db.noteLapsed(c)
+			db.lookUpLapsed()
 		}
 	}
 	for name := range db.All {
