@@ -128,10 +128,18 @@ func (s *Spec[H]) resolve(args [][]byte) (*Spec[H], error) {
 		}
 	}
 	if len(args) != s.Arity && (s.Arity > 0 || len(args) < -s.Arity) {
-		return nil, errors.New(WrongArity(s.FullName))
+		return nil, &ArityError{s.ID, s.FullName}
 	}
 	return s, nil
 }
+
+// ArityError is a call of a known command with too few or too many arguments.
+type ArityError struct {
+	ID       int
+	FullName string
+}
+
+func (e *ArityError) Error() string { return WrongArity(e.FullName) }
 
 // WrongArity returns the reply to a call with too few or too many arguments.
 func WrongArity(fullName string) string {

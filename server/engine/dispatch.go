@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/picket-ha/picket/internal/acl"
@@ -211,6 +212,8 @@ func (e *Engine) reject(c *Client, r *request, problem string) {
 	}
 	if r.spec != nil {
 		e.commandStats(r.spec).rejected++
+	} else if arity := (*command.ArityError)(nil); errors.As(r.err, &arity) {
+		e.byCommand[arity.ID].rejected++
 	}
 	c.multi.rejected = c.multi.open
 	c.out.Error(problem)
