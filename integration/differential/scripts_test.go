@@ -3,7 +3,6 @@ package differential
 import (
 	_ "embed"
 	"fmt"
-	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -24,8 +23,8 @@ func TestWrittenScriptsMatchPeers(t *testing.T) {
 			for _, protocol := range []int{2, 3} {
 				ours, theirs := dial(t, picket, protocol), dial(t, peer, protocol)
 				for _, script := range lines(writtenScripts) {
-					if got, want := ours.do("EVAL", script, "0"), theirs.do("EVAL", script, "0"); !reflect.DeepEqual(got, want) {
-						t.Errorf("RESP%d: %s\n got %s\nwant %s", protocol, script, show(got), show(want))
+					if got, want := ours.do("EVAL", script, "0"), theirs.do("EVAL", script, "0"); unbranded(got) != unbranded(want) {
+						t.Errorf("RESP%d: %s\n got %s\nwant %s", protocol, script, unbranded(got), unbranded(want))
 					}
 				}
 			}
@@ -67,10 +66,20 @@ eval <relay> <numkeys> <key> <command>`),
 	agree: func(_ []string, got, want resp.Value) bool { return unbranded(got) == unbranded(want) },
 }
 
-// branding is what Valkey has changed in the errors of a script's calls.
-var branding = regexp.MustCompile(`(Redis|Valkey) | for this .*call|Lua redis lib `)
+// branding is what Valkey has changed in the errors of scripts.
+var branding = regexp.MustCompile(`(Redis|Valkey) | for this .*call|Lua redis lib |[0-9a-f]{40}, `)
 
-func unbranded(v resp.Value) string { return branding.ReplaceAllString(show(v), "") }
+// unbranded shows all of a reply but that.
+func unbranded(v resp.Value) string {
+	if v.Kind == resp.KindError {
+		v.Text = branding.ReplaceAllString(v.Text, "")
+	}
+	text := fmt.Sprintf("%c%q", v.Kind, v.Text)
+	for _, elem := range v.Elems {
+		text += " " + unbranded(elem)
+	}
+	return "(" + text + ")"
+}
 
 func (g *generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
 

@@ -187,7 +187,7 @@ func ipairsStep(l *lua.LState) int {
 
 func rawSet(l *lua.LState) int {
 	t := checkTable(l, 1)
-	checkWritable(l, t)
+	checkWritable(l, t, 0)
 	Set(l, t, CheckAny(l, 2), CheckAny(l, 3))
 	return Return(l, t)
 }
@@ -208,7 +208,7 @@ func setMetatable(l *lua.LState) int {
 	if metamethod(t, "__metatable") != lua.LNil {
 		return Errorf(l, "cannot change a protected metatable")
 	}
-	checkWritable(l, t)
+	checkWritable(l, t, 0)
 	t.Metatable = meta
 	return Return(l, t)
 }

@@ -44,7 +44,7 @@ func unwind(l *lua.LState) {
 	if own, ok := value.(thrown); ok {
 		value = own.LValue
 	} else {
-		value = lua.LString(top.position().prefix() + top.reword(value.String()))
+		value = lua.LString(top.position().prefix() + top.reword(strings.TrimSpace(strings.TrimPrefix(value.String(), at.prefix()))))
 	}
 	panic(&lua.ApiError{Type: lua.ApiErrorRun, Object: value, StackTrace: noTrace})
 }
@@ -104,9 +104,6 @@ func (f frame) operand(x int) lua.LValue {
 
 // reword gives an error of the virtual machine the words of C Lua.
 func (f frame) reword(message string) string {
-	if _, rest, found := strings.Cut(message, f.position().prefix()); found {
-		message = strings.TrimSpace(rest)
-	}
 	is := func(start string) bool { return strings.HasPrefix(message, start) }
 	var a, b string
 	if n, _ := fmt.Sscanf(message, "attempt to compare %s with %s", &a, &b); n == 2 && a == b {
@@ -172,7 +169,7 @@ func (f frame) name(register, pc int) string {
 	if register&constantBit != 0 {
 		return ""
 	}
-	if local, ok := f.fn.LocalName(register+1, pc); ok && local[0] != '(' {
+	if local := f.local(register, pc); local != "" && local[0] != '(' {
 		return "local '" + local + "'"
 	}
 	for pc--; pc >= 0; pc-- {
@@ -204,4 +201,17 @@ func (f frame) keyName(x int) string {
 		return string(key)
 	}
 	return "?"
+}
+
+// local returns the name of the variable that has a register at pc, or "".
+func (f frame) local(register, pc int) string {
+	for _, v := range f.fn.Proto.DbgLocals {
+		if v.StartPc <= pc && pc <= v.EndPc {
+			if register == 0 {
+				return v.Name
+			}
+			register--
+		}
+	}
+	return ""
 }

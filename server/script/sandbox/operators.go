@@ -109,7 +109,7 @@ func assign(l *lua.LState, object, key, value lua.LValue) int {
 	for range maxMetaChain {
 		handler := metamethod(object, "__newindex")
 		if t, ok := object.(*lua.LTable); ok {
-			checkWritable(l, t)
+			checkWritable(l, t, 1)
 			if handler == lua.LNil || Get(t, key) != lua.LNil {
 				Set(l, t, key, value)
 				return 0

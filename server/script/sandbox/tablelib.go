@@ -20,7 +20,7 @@ func tableFunctions() map[string]lua.LGFunction {
 
 func writableTable(l *lua.LState) *lua.LTable {
 	t := checkTable(l, 1)
-	checkWritable(l, t)
+	checkWritable(l, t, 0)
 	return t
 }
 

@@ -197,13 +197,14 @@ func (vm *VM) Strict(t *lua.LTable) *lua.LTable {
 	return vm.Freeze(t)
 }
 
-// checkWritable raises an error if t is frozen.
-func checkWritable(l *lua.LState, t *lua.LTable) {
+// checkWritable raises an error if t is frozen. It gives the position of the
+// call at that level: 0 for a library function, and 1 for an operator's helper.
+func checkWritable(l *lua.LState, t *lua.LTable, level int) {
 	if t.Metatable == lua.LNil {
 		return
 	}
 	if _, frozen := vmOf(l).frozen[t]; frozen {
-		Errorf(l, "Attempt to modify a readonly table")
+		Throw(l, lua.LString(frameAt(l, level).position().prefix()+"Attempt to modify a readonly table"))
 	}
 }
 
