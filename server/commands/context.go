@@ -67,6 +67,7 @@ type Context struct {
 	Out  *resp.Writer
 	// CanBlock is false in a transaction, in a script and on a master's link.
 	CanBlock bool
+	InScript bool
 
 	// Room that keeps the common commands from allocating.
 	rewritten  [5][]byte

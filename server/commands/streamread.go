@@ -2,6 +2,7 @@ package commands
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/picket-ha/picket/internal/command"
@@ -56,6 +57,8 @@ func (r *streamRead) parse(c *Context) (ok bool) {
 		switch word, more := args[0], len(args)-1; {
 		case more > 0 && command.Is(word, "streams"):
 			return r.parseStreams(c, args[1:])
+		case more > 0 && command.Is(word, "block") && c.InScript:
+			ok = c.refuse("ERR " + strings.ToLower(string(c.Args[0])) + " command is not allowed with BLOCK option from scripts")
 		case more > 0 && command.Is(word, "block"):
 			args, r.blocks = args[1:], true
 			r.timeout, ok = c.TimeoutMillis(args[0])

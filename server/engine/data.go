@@ -67,6 +67,7 @@ func (e *Engine) dataHandler(run func(*commands.Context)) handler {
 		d.Args, d.Key, d.DB, d.Out = args, r.key, c.db, c.out
 		d.CanBlock, e.keys.NoTouch = r == e.topLevel, c.noTouch && r.spec.Name != "touch"
 		e.keys.BeginCommand()
+		d.InScript = c == &e.scripts.standIn
 		misses := d.Misses
 		run(d)
 		if e.writes.ownBlock {
