@@ -122,7 +122,8 @@ func (d *Dict) Add(key, value []byte) (i int, added bool) {
 	}
 	c := d.chunk(i)
 	d.bytes -= c.size()
-	c.push(hash, key, value, i >= chunkLen)
+	// Room for a whole chunk is a small share only of a table that has many.
+	c.push(hash, key, value, i >= 8*chunkLen)
 	d.bytes += c.size()
 	d.count++
 	if i > 0 {
