@@ -82,7 +82,9 @@ var readers = map[string]func(c *client, key string) string{
 	"set":    readSet,
 	"hash":   readHash,
 	"zset":   readSortedSet,
-	"stream": readStream,
+
+	"MBbloom--": func(c *client, key string) string { return c.do("DUMP", key).Text },
+	"stream":    readStream,
 }
 
 // contents returns the live keys of every database.

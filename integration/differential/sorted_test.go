@@ -2,11 +2,16 @@ package differential
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 
+	"github.com/picket-ha/picket/internal/lab"
+	"github.com/picket-ha/picket/internal/lab/labtest"
 	"github.com/picket-ha/picket/internal/resp"
 )
 
@@ -64,7 +69,7 @@ zrandmember <key> <draw>
 	pools: map[string]string{
 		"key":       "a,b,c,a,b,c,a,b,c,a,b,c,a,b,c,s",
 		"level":     "l,m",
-		"source":    "<key>,<key>,<key>,<level>,nosuch",
+		"source":    "<key>,<key>,<key>,<level>,nosuch,plain",
 		"keys":      "1 <source>,2 <source> <source>,2 <source> <source>,3 <source> <source> <source>,<few> <source>",
 		"scored":    "<score> <member>",
 		"member":    "<letter>,<letter>,<letter>,<letter>,<letter>,<letter>,<letter>,<odd>",
@@ -91,7 +96,7 @@ zrandmember <key> <draw>
 		"weight":    "1,2,0.5,0.1,3,-1,0,inf,x",
 		"match":     "match <pattern>",
 		"draw":      "1000,1000 withscores,0,x,1 scores,-9223372036854775807 withscores",
-		"other":     "set s text,set s text,del <key>,copy <key> <key> replace,type <key>,expireat <key> 5000000000",
+		"other":     "set s text,set s text,del <key>,copy <key> <key> replace,type <key>,expireat <key> 5000000000,sadd plain <member>...,sort <key> by nosort desc limit 1 3",
 	},
 	invent: map[string]func(*generator) string{
 		"letter": func(g *generator) string { return string(rune('a' + g.IntN(20))) },
@@ -208,4 +213,34 @@ geosearchstore <key> <key> <from> <by> <option>...
 		return got.Text == "ERR could not decode requested zset member" && strings.HasSuffix(want.Text, "does not exist") ||
 			sameNumbers(got, want, 1e-13)
 	},
+}
+
+// No peer can say what these requests should answer, but replicas must follow
+// them: ranges of bytes among unequal scores, stored distances and Bloom filters.
+func TestReplicasFollowWhatOnlyTheMasterCanDecide(t *testing.T) {
+	unequal, distances := sortedFamily, geoFamily
+	unequal.pools = maps.Clone(unequal.pools)
+	unequal.pools["level"] = "<key>"
+	distances.forms = append(slices.Clone(distances.forms), "georadius <key> <point> <radius> storedist <key>")
+	filters := family{forms: lines(`
+bf.madd <key> <text> <text>...
+bf.add <key> <text>
+bf.reserve <key> 0.001 2 <scaling>
+bf.insert <key> capacity 3 <scaling> items <value> <text>...`), pools: map[string]string{"scaling": "nonscaling,expansion 1,expansion 3"}}
+	follow := func(t *testing.T, replica lab.System, families ...*family) {
+		pair := labtest.Start(t, lab.Spec{Servers: []lab.Node{{Command: labtest.Picket(t).Server}, {Command: replica.Server}}})
+		master := dial(t, pair.Servers[0], 2)
+		master.do("CONFIG", "SET", "zset-max-listpack-entries", "0")
+		for db, f := range families {
+			master.do("SELECT", strconv.Itoa(db))
+			g := generator{Rand: rand.New(rand.NewPCG(*seed, uint64(db))), family: f}
+			for i := range *requests / 5 {
+				if master.do(g.request()...); i%200 == 199 {
+					wantSameData(t, pair)
+				}
+			}
+		}
+	}
+	t.Run("picket", func(t *testing.T) { follow(t, labtest.Picket(t), &unequal, &distances, &filters) })
+	forEachPeer(t, func(t *testing.T, _ string, peer lab.System) { follow(t, peer, &unequal, &distances) })
 }

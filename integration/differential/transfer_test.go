@@ -26,7 +26,7 @@ func TestCollectionsReplicateBothWays(t *testing.T) {
 		toPeer := labtest.Start(t, lab.Spec{Servers: []lab.Node{{Command: picket.Server}, {Command: peer.Server}}})
 		for _, pair := range []*lab.Lab{toPeer, startPair(t, peer), startPair(t, picket)} {
 			master := dial(t, pair.Servers[0], 2)
-			for i, f := range []*family{&listFamily, &popping, &hashFamily, &sortFamily, &fieldExpiryFamily, &fieldExpiryFamily} {
+			for i, f := range []*family{&listFamily, &popping, &hashFamily, &sortFamily, &fieldExpiryFamily, &fieldExpiryFamily, &bitFamily, &sortedFamily, &geoFamily} {
 				master.do("SELECT", strconv.Itoa(i))
 				g := generator{Rand: rand.New(rand.NewPCG(*seed, uint64(i))), family: f, brief: i == 5}
 				for range *requests / 10 {
@@ -38,7 +38,7 @@ func TestCollectionsReplicateBothWays(t *testing.T) {
 	})
 }
 
-// fillEncodings makes a list, set and hash in each form that a server has.
+// fillEncodings makes a list, set, hash, sorted set and HyperLogLog in each form that a server has.
 func fillEncodings(c *client) {
 	for _, n := range []int{3, 3000} {
 		for kind, element := range map[string]func(int) string{
@@ -50,9 +50,13 @@ func fillEncodings(c *client) {
 			for i := range 2 * n {
 				elements = append(elements, element(i))
 			}
-			for _, add := range []string{"RPUSH", "SADD", "HSET"} {
+			for _, add := range []string{"RPUSH", "SADD", "HSET", "PFADD"} {
 				c.do(append([]string{add, add + kind + strconv.Itoa(n)}, elements...)...)
 			}
+			for i := 0; i < len(elements); i += 2 {
+				elements[i] = strconv.FormatFloat(float64(i)/3, 'g', -1, 64)
+			}
+			c.do(append([]string{"ZADD", "ZADD" + kind + strconv.Itoa(n)}, elements...)...)
 		}
 	}
 }
