@@ -26,6 +26,7 @@ func startMixed(t *testing.T, stock, data servers, onStock bool) mixed {
 	t.Helper()
 	spec := data.spec(t)
 	spec.Sentinels, spec.Quorum, spec.FailoverTimeout = slices.Repeat(spec.Sentinels, 2), 2, 3*time.Second
+	spec.DownAfter = 2 * time.Second
 	m := mixed{rig{labtest.New(t, spec), t, t.Context()}, stock.find(t).Sentinel, labtest.Picket(t).Sentinel, map[*lab.Process]bool{}}
 	m.up(m.Servers...)
 	m.converge()
@@ -48,7 +49,9 @@ func (m mixed) runStock(s *lab.Process) {
 	m.isStock[s] = true
 	m.up(s)
 	// Its own timers would make each stage take ten seconds, and a stall thirty.
-	m.do(s, "SENTINEL", "DEBUG", "info-period", 500, "publish-period", 500, "tilt-period", 1000)
+	// It also redials only once a ping period, and may call a new master down
+	// meanwhile, on what the others said of the old one.
+	m.do(s, "SENTINEL", "DEBUG", "ping-period", 200, "info-period", 500, "publish-period", 500, "tilt-period", 1000)
 }
 
 func (m mixed) runPicket(s *lab.Process) {

@@ -11,7 +11,7 @@ func TestWhoMayAskForAVote(t *testing.T) {
 	s := start(t, f, "")
 	ask := func(address, epoch, id, wantLeader string) {
 		t.Helper()
-		if got := dial(t, address).do("sentinel is-master-down-by-addr "+addr(1).Host+" 1 "+epoch+" "+id).Elems[1].Text; got != wantLeader {
+		if got := dial(t, address).do("sentinel is-master-down-by-addr " + addr(1).Host + " 1 " + epoch + " " + id).Elems[1].Text; got != wantLeader {
 			t.Errorf("%s in epoch %s got a vote for %s, want %s", id, epoch, got, wantLeader)
 		}
 	}
