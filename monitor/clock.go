@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"runtime"
 	"sync"
 	"time"
 )
@@ -27,6 +28,7 @@ type clock struct {
 
 	mu       sync.Mutex
 	lastBeat time.Duration // since start
+	lastGap  time.Duration // before that beat
 	total    awake         // at lastBeat
 }
 
@@ -37,13 +39,22 @@ func (c *clock) now() awake {
 	return 1 + c.total + min(time.Since(c.start)-c.lastBeat, maxBeatGap)
 }
 
+// stalled reports whether this process is behind with its work.
+func (c *clock) stalled() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.lastGap > maxBeatGap || time.Since(c.start)-c.lastBeat > maxBeatGap
+}
+
 // tick records a beat, and returns the time to the next.
 func (c *clock) tick() time.Duration {
+	// What a timer starts runs ahead of the queue in which replies wait.
+	runtime.Gosched()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	elapsed := time.Since(c.start)
-	c.total += min(elapsed-c.lastBeat, maxBeatGap)
-	c.lastBeat = elapsed
+	c.lastBeat, c.lastGap = elapsed, elapsed-c.lastBeat
+	c.total += min(c.lastGap, maxBeatGap)
 	return beat - elapsed%beat
 }
 

@@ -7,6 +7,9 @@
 // also publishes hellos, so a PUBLISH that CLIENT PAUSE blocks holds up nothing
 // else. It is always being read, and so is the first to see a process die.
 //
+// Links borrow a go-redis client for each exchange, and routine work keeps to
+// rates for all nodes together, so that thousands can be watched.
+//
 // Only the subscription's reader is a standing goroutine. The rest are tasks,
 // which cost a timer while idle:
 //

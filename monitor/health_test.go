@@ -89,6 +89,24 @@ func TestRefusalIsNoCrashUnlessAsked(t *testing.T) {
 	}
 }
 
+func TestReplyThatBreaksOffIsNoDenial(t *testing.T) {
+	t.Parallel()
+	f := newFake(t)
+	w := watch(t, Config{Addr: f.addr, Settings: settings(never)})
+	w.ready()
+	f.follow(func(c *fakeConn, line string) string {
+		if line != "INFO" {
+			return ""
+		}
+		f.listener.Close()
+		fmt.Fprint(c, "$5000\r\nrun_id:")
+		return hangUp
+	})
+	w.Refresh()
+	w.becomes(group.Down, "the process is gone")
+	w.neverWas(group.Denied)
+}
+
 func TestDyingProcessThatStillAccepts(t *testing.T) {
 	t.Parallel()
 	f := newFake(t)

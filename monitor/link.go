@@ -125,12 +125,19 @@ func (l *link) send(cmds []command) []reply {
 	for i, call := range calls {
 		// When one command fails, go-redis may copy its error to those that were
 		// answered.
-		if replies[i].value = call.Val(); replies[i].value == nil {
+		if replies[i].value = call.Val(); isBlank(replies[i].value) {
 			replies[i].err = asReplyError(cmds[i], call.Err())
 		}
 	}
 	l.drivers.giveBack(d, !slices.ContainsFunc(replies, reply.missing))
 	return replies
+}
+
+// isBlank reports whether a value may stand for a reply that did not come, or
+// that broke off.
+func isBlank(value any) bool {
+	array, isArray := value.([]any)
+	return value == nil || value == "" || isArray && array == nil
 }
 
 // asReplyError converts an error that the node sent, and passes others on.

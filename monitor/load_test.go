@@ -10,21 +10,23 @@ import (
 // crowd makes the monitor pace itself as if it watched so many nodes.
 func (w *watched) crowd(nodes int64) { w.monitor.load.nodes.Store(nodes) }
 
-func TestPingsKeepToATenthOfDownAfter(t *testing.T) {
+func TestPingPeriods(t *testing.T) {
 	for _, c := range []struct {
-		nodes           int64
-		downAfter, want time.Duration
+		nodes                      int64
+		downAfter, master, replica time.Duration
 	}{
-		{3, 30 * time.Second, time.Second},
-		{maxPingRate, 30 * time.Second, time.Second},
-		{maxPingRate + 1, 30 * time.Second, 2 * time.Second},
-		{100 * maxPingRate, 30 * time.Second, 3 * time.Second},
-		{100 * maxPingRate, time.Second, 100 * time.Millisecond},
+		{3, 30 * time.Second, time.Second, time.Second},
+		{maxPingRate, 30 * time.Second, time.Second, time.Second},
+		{maxPingRate + 1, 30 * time.Second, 2 * time.Second, 10 * time.Second},
+		{100 * maxPingRate, 30 * time.Second, 3 * time.Second, 10 * time.Second},
+		{100 * maxPingRate, time.Second, 100 * time.Millisecond, 100 * time.Millisecond},
 	} {
 		n := &Node{monitor: new(Monitor), opts: newOptions(settings(c.downAfter), nil)}
 		n.monitor.load.nodes.Store(c.nodes)
-		if got := n.pingPeriod(); got != c.want {
-			t.Errorf("%d nodes, down-after %v: every %v, want %v", c.nodes, c.downAfter, got, c.want)
+		master := n.pingPeriod()
+		n.obs.Info = &group.Info{IsReplica: true, LinkUp: true}
+		if replica := n.pingPeriod(); master != c.master || replica != c.replica {
+			t.Errorf("%+v: a master every %v, and a replica every %v", c, master, replica)
 		}
 	}
 }

@@ -61,10 +61,15 @@ func (o *options) auth() command {
 	return nil
 }
 
-// pingPeriod is a tenth of down-after. A node is pinged more often than that,
-// every second, as long as there are not thousands.
+// pingPeriod is a tenth of down-after, and at most a second. That bound gives way
+// when there are thousands of nodes, and a replica whose down-after is long
+// enough is then pinged only with its INFO. It needs the lock.
 func (n *Node) pingPeriod() time.Duration {
-	return clamp(n.opts.downAfter/10, minPingPeriod, n.monitor.load.stretch(usualPingPeriod, maxPingRate))
+	period := clamp(n.opts.downAfter/10, minPingPeriod, n.monitor.load.stretch(usualPingPeriod, maxPingRate))
+	if info := n.obs.Info; period > usualPingPeriod && info != nil && info.IsReplica && info.LinkUp {
+		return max(period, n.opts.infoPeriod())
+	}
+	return period
 }
 
 func (o *options) infoPeriod() time.Duration {
@@ -81,8 +86,8 @@ func clamp(d, lo, hi time.Duration) time.Duration { return min(max(d, lo), hi) }
 // Rates per second that all nodes together should keep to. They stretch the
 // quick schedules only when hundreds of nodes are on them at once.
 const (
-	maxRedialRate    = 2000
-	maxEagerInfoRate = 5000
+	maxRedialRate    = 1000
+	maxEagerInfoRate = 1000
 	maxAuditRate     = 200
 	maxOpenAuditRate = 20 // of nodes that need no password
 	maxPingRate      = 2000
@@ -94,7 +99,8 @@ const startBurst = 250 * time.Millisecond
 
 // How many connections all nodes together may have open besides their two each.
 const (
-	maxBriefAttempts = 1000
+	maxBriefAttempts = 128
+	maxSpareAttempts = 32
 	maxAudits        = 32
 )
 
@@ -104,6 +110,7 @@ type load struct {
 	seeking  atomic.Int64
 	eager    atomic.Int64  // nodes on the eager INFO schedule
 	attempts atomic.Int64  // brief ones
+	spares   atomic.Int64  // patient attempts beside an overdue link
 	audits   chan struct{} // holds a token for each
 }
 

@@ -70,15 +70,21 @@ func (s sample) denial() error {
 func (n *Node) probe() time.Duration {
 	var l *link
 	var withInfo bool
-	n.update(func() { l, withInfo = n.beginProbe() })
+	delay := untilKicked
+	n.update(func() {
+		if wait := n.postpone(); wait > 0 {
+			delay = wait
+		} else {
+			l, withInfo = n.beginProbe()
+		}
+	})
 	if l == nil {
-		return untilKicked
+		return delay
 	}
 	s, err := takeSample(l, withInfo)
 	if err == nil && code(s.pong.err) == "BUSY" && n.shouldKillScript() {
 		_, err = l.exchange(cmdScriptKill) // the next PING shows whether it helped
 	}
-	delay := untilKicked
 	n.update(func() {
 		if l != n.link {
 			return
@@ -91,10 +97,26 @@ func (n *Node) probe() time.Duration {
 			n.dropLink() // a new connection logs in again
 		} else {
 			n.recordSample(s)
-			delay = time.Until(n.nextProbe(s.sent))
+			n.probeAt = n.nextProbe(s.sent)
+			delay = time.Until(n.probeAt)
+			n.probeAfter = n.monitor.clock.now() + delay/2
 		}
 	})
 	return delay
+}
+
+// postpone returns how long a routine probe should wait, because this process
+// has been stalled for most of the time since the last. Silence is timed on the
+// same clock, so nothing is lost, and a sentinel that cannot keep up does less
+// instead of starving its Raft. It needs the lock.
+func (n *Node) postpone() time.Duration {
+	now, wait := time.Now(), n.probeAfter-n.monitor.clock.now()
+	if wait <= 0 || n.infoWanted || n.sub == nil || n.sentAt != 0 || now.Before(n.probeAt) {
+		return 0
+	}
+	wait = max(wait, beat)
+	n.probeAt = now.Add(wait)
+	return wait
 }
 
 // beginProbe takes the link, if there is one and it is free. It needs the lock.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -83,19 +84,19 @@ func (s *search) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-s.next.C:
-			patient := !s.hasPatient
-			s.hasPatient = true
 			s.node.update(func() {
-				if opts := s.node.opts; ctx.Err() == nil {
+				if ctx.Err() == nil {
 					s.node.ask()
-					attempts.Go(func() { s.try(ctx, opts, patient) })
+					s.begin(ctx, &attempts)
 				}
 			})
 			s.next.Reset(s.redialPeriod())
 		case <-s.reached:
 			// The network works, so that attempt is answered as soon as the node
 			// wakes. More would only fill a frozen node's accept queue.
-			s.next.Reset(clamp(time.Since(s.began)/4, 2*s.redialPeriod(), maxRedialPeriod))
+			wait := max(time.Since(s.began)/4, 2*s.redialPeriod())
+			s.node.update(func() { wait = max(wait, s.node.opts.patience()) })
+			s.next.Reset(min(wait, maxRedialPeriod))
 		case a := <-s.results:
 			s.hasPatient = s.hasPatient && !a.patient
 			s.node.update(func() {
@@ -110,6 +111,43 @@ func (s *search) run(ctx context.Context) {
 	}
 }
 
+// begin starts an attempt if there is room for it. Only a node's sole connection
+// is sure of that: when many answer late, it is seldom the connections that are
+// at fault, and more of them would make things worse. It needs the node's lock.
+func (s *search) begin(ctx context.Context, attempts *sync.WaitGroup) {
+	n := s.node
+	load, opts := &n.monitor.load, n.opts
+	var slots *atomic.Int64
+	switch patient := !s.hasPatient; {
+	case patient && n.link == nil:
+	case n.monitor.clock.stalled():
+		return
+	case patient && take(&load.spares, maxSpareAttempts):
+		slots = &load.spares
+	case take(&load.attempts, maxBriefAttempts):
+		slots = &load.attempts
+	default:
+		return
+	}
+	patient := slots != &load.attempts
+	s.hasPatient = s.hasPatient || patient
+	attempts.Go(func() {
+		s.try(ctx, opts, patient)
+		if slots != nil {
+			slots.Add(-1)
+		}
+	})
+}
+
+// take adds one to count, unless that would pass limit.
+func take(count *atomic.Int64, limit int64) bool {
+	if count.Add(1) > limit {
+		count.Add(-1)
+		return false
+	}
+	return true
+}
+
 func (s *search) redialPeriod() time.Duration {
 	period := redialPeriod
 	if time.Since(s.began) > longDeadAfter {
@@ -122,11 +160,6 @@ func (s *search) try(searching context.Context, opts *options, patient bool) {
 	limit := max(opts.downAfter, dialTimeout)
 	if !patient {
 		limit = briefAttempt
-		attempts := &s.node.monitor.load.attempts
-		defer attempts.Add(-1)
-		if attempts.Add(1) > maxBriefAttempts {
-			return
-		}
 	}
 	ctx, cancel := context.WithTimeout(searching, limit)
 	defer cancel()

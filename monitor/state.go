@@ -47,6 +47,9 @@ type state struct {
 	youngEnds     int // of subscriptions, in a row
 	resubscribeAt time.Time
 
+	probeAt    time.Time // when the next routine probe is due
+	probeAfter awake     // and the earliest that it may be sent
+
 	eager      bool // counted in load.eager
 	infoWanted bool
 	infoRead   time.Time // when obs.Info arrived
