@@ -45,7 +45,8 @@ func Read() Figures {
 }
 
 const (
-	// The heap may grow between collections by a share of what is live, or by minHeadroom.
+	// The heap may grow between collections by a share of what is live, or by
+	// minHeadroom. One with few pointers makes do with half of that share.
 	headroomShare = 8
 	minHeadroom   = 8 << 20
 	// releasePause is the least time between two releases of memory.
@@ -69,10 +70,10 @@ func headroom(bytes int64) int64 { return max(bytes/headroomShare, minHeadroom) 
 func percent(f Figures, limit int64) int {
 	room := f.Scannable
 	if limit > 0 {
-		room = min(room, limit-f.Live)
+		room = min(room, max(limit-f.Live, headroom(f.Live)))
 	}
-	const goDefault, step = 100, 4
-	return int(min(100*max(room, headroom(f.Live))/max(f.Live, 1), goDefault)) / step * step
+	const goDefault, step = 100, 2
+	return int(min(100*max(room, headroom(f.Live/2))/max(f.Live, 1), goDefault)) / step * step
 }
 
 // Tend is to be called several times a second, with the bytes that the data
@@ -91,7 +92,7 @@ func (g *Governor) Tend(now time.Time, needed, limit int64, settled bool, start 
 	// Deleting makes no allocation, so nothing else would start a collection.
 	shrunk := settled && g.mostNeeded-needed > headroom(g.mostNeeded)
 	// Freed memory that new values do not fit into would stay for minutes.
-	hoards := limit > 0 && f.Held > limit+2*headroom(limit) && f.Held-f.Active > 2*headroom(f.Active)
+	hoards := limit > 0 && f.Held > limit+headroom(limit) && f.Held-f.Active > minHeadroom+headroom(f.Active)
 	if (shrunk || hoards) && now.Sub(g.releasedAt) >= releasePause && g.Release(start) {
 		g.mostNeeded, g.releasedAt = needed, now
 	}
