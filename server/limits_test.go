@@ -73,7 +73,7 @@ func TestBadConfigStopsStartUp(t *testing.T) {
 	for line, want := range map[string]string{
 		"colour blue":                        "unknown directive",
 		"replica-priority high":              "replica-priority",
-		"replicaof localhost 0":              "invalid port",
+		"replicaof localhost 65536":          "invalid port",
 		"client-output-buffer-limit a 0 0 0": "class",
 		"appendonly yes":                     "memory only",
 		"save 900 1":                         "memory only",

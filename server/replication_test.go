@@ -1,15 +1,21 @@
 package server_test
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/lab"
 	"github.com/picket-ha/picket/internal/lab/labtest"
+	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/collection"
+	"github.com/picket-ha/picket/server/rdb"
 )
 
 func stock(t *testing.T, system lab.System, config ...string) *node {
@@ -261,4 +267,31 @@ func TestShutdownLetsReplicasCatchUp(t *testing.T) {
 	slow.resume()
 	c.expectClosed()
 	replica.want("DBSIZE", "101")
+}
+
+func TestPortZeroMakesAReplicaOfNobody(t *testing.T) {
+	c := start(t).dial()
+	c.want("REPLICAOF 127.0.0.1 0", "OK")
+	c.want("ROLE", "[slave 127.0.0.1 0 connect -1]")
+}
+
+func TestSnapshotForAReplicaThatTakesNoMark(t *testing.T) {
+	n := start(t)
+	n.fill("k", 100, 4096)
+	c := n.dial()
+	c.send("SYNC")
+	if err := c.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		t.Fatal(err)
+	}
+	link, size := bufio.NewReader(c), 0
+	if _, err := fmt.Fscanf(link, "$%d\r\n", &size); err != nil {
+		t.Fatal(err)
+	}
+	keys, _, err := rdb.Load(io.LimitReader(link, int64(size)), collection.DefaultLimits())
+	if err != nil || keys.Len() != 100 {
+		t.Fatalf("the snapshot: %v", err)
+	}
+	n.want("DEL k0", "1")
+	c.replies = resp.NewReader(link, 4096)
+	c.expect("[SELECT 0]", "[DEL k0]")
 }

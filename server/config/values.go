@@ -40,9 +40,14 @@ func announcedHost(host string) (string, error) {
 }
 
 // ParseMaster reads the arguments of REPLICAOF. NO ONE is the zero address.
+// Redis takes port 0, which makes a replica of nobody.
 func ParseMaster(host, port string) (group.Addr, error) {
 	if strings.EqualFold(host, "no") && strings.EqualFold(port, "one") {
 		return group.Addr{}, nil
+	}
+	if port == "0" {
+		addr, err := group.NewAddr(host, "1")
+		return group.Addr{Host: addr.Host}, err
 	}
 	return group.NewAddr(host, port)
 }

@@ -27,7 +27,9 @@ func (e *Engine) follow(addr group.Addr) {
 	e.park(addr)
 	e.cfg.ReplicaOf = addr
 	e.log.Info().Stringer("master", addr).Msg("following a master")
-	e.connect()
+	if addr.Port != 0 {
+		e.connect()
+	}
 }
 
 // lead makes the node a master. Its stream gets a new id, and remembers the old
