@@ -136,14 +136,14 @@ func Whole(ctx context.Context, sentinel *lab.Process, groups, replicas int) err
 	if err := client.Process(ctx, masters); err != nil {
 		return err
 	}
-	whole := 0
 	for _, e := range masters.Val() {
-		if e["flags"] == "master" && e["num-slaves"] == strconv.Itoa(replicas) && e["num-other-sentinels"] == "2" {
-			whole++
+		if e["flags"] != "master" || e["num-slaves"] != strconv.Itoa(replicas) || e["num-other-sentinels"] != "2" {
+			return fmt.Errorf("%s lists %s as %s, with %s replicas and %s other sentinels",
+				sentinel.Name, e["name"], e["flags"], e["num-slaves"], e["num-other-sentinels"])
 		}
 	}
-	if whole != groups {
-		return fmt.Errorf("%s finds %d of %d groups whole", sentinel.Name, whole, groups)
+	if listed := len(masters.Val()); listed != groups {
+		return fmt.Errorf("%s lists %d of %d groups", sentinel.Name, listed, groups)
 	}
 	return nil
 }
