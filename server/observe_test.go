@@ -36,6 +36,8 @@ func TestNothingRevealsAnUnacknowledgedWrite(t *testing.T) {
 		m.prepared("HELLO 3", "CLIENT TRACKING ON", "GET k"):       ">[invalidate [k]]",
 		m.prepared("HELLO 3", "CLIENT TRACKING ON BCAST PREFIX k"): ">[invalidate [k]]",
 	}
+	m.want("SETRANGE large 100000 x", "100001")
+	large := m.dial()
 	unrelated, slow, writer, scripter := m.prepared("SUBSCRIBE unrelated"), m.dial(), m.dial(), m.dial()
 	monitor := m.prepared("MONITOR")
 	g.link.hold()
@@ -46,7 +48,8 @@ func TestNothingRevealsAnUnacknowledgedWrite(t *testing.T) {
 	writer.expect("OK", "QUEUED", "QUEUED", "QUEUED")
 	eventually(t, "the writes have run", func() bool { return strings.Contains(m.do("INFO", "commandstats"), "cmdstat_publish:calls=2") })
 	slow.send("SLOWLOG GET 1")
-	listeners[slow] = "[[..."
+	large.send("GET large")
+	listeners[slow], listeners[large] = "[[...", "\x00..."
 	m.want("PUBLISH unrelated hi", "1")
 	unrelated.expect("[message unrelated hi]")
 	for c := range listeners {

@@ -51,6 +51,9 @@ func (w *Writer) Int(n int64) { w.Buf = appendNumber(w.Buf, ':', n) }
 // Bulk writes a binary-safe string.
 func (w *Writer) Bulk(b []byte) { w.Buf = appendBulk(w.Buf, b) }
 
+// BulkHeader begins a string of n bytes, which the caller adds, with a line end.
+func (w *Writer) BulkHeader(n int) { w.Buf = appendNumber(w.Buf, '$', int64(n)) }
+
 // BulkString is [Writer.Bulk] for a string.
 func (w *Writer) BulkString(s string) { w.Buf = appendBulk(w.Buf, s) }
 

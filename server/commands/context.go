@@ -56,6 +56,8 @@ type Context struct {
 	// OnBlock and OnSignal carry out [Context.Block] and [Context.Signal].
 	OnBlock  func(Wait)
 	OnSignal func(db int, key []byte)
+	// OnLarge, if set, writes the reply to a GET of a large value.
+	OnLarge func(value []byte)
 	// OnTogether, if set, makes what the running command has yet to propagate
 	// one transaction.
 	OnTogether func()

@@ -62,7 +62,20 @@ func (c *Context) setString(k keyspace.Key, value []byte, expireAt int64) {
 	c.changed(k)
 }
 
-func get(c *Context) { c.replyValue() }
+// largeValue is the size from which a system call costs less than a copy.
+const largeValue = 64 << 10
+
+func get(c *Context) {
+	switch it, found := c.db().Get(c.Key); {
+	case !c.counted(found):
+		c.Out.Null()
+	case !c.stringOrNone(&it):
+	case len(it.Value) >= largeValue && c.OnLarge != nil:
+		c.OnLarge(it.Value)
+	default:
+		c.Out.Bulk(it.Value)
+	}
+}
 
 func getDel(c *Context) {
 	if c.replyValue() == keyspace.String {

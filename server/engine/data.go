@@ -42,6 +42,7 @@ func (e *Engine) typeOf(db int, name []byte) keyspace.Type {
 
 func (e *Engine) bindData() {
 	e.data = commands.Context{Keys: e.keys, Limits: &e.cfg.Packing, Host: dataHost{e}}
+	e.data.OnLarge = e.replyLarge
 	e.data.OnEvent, e.data.OnBlock, e.data.OnSignal = e.announce, e.block, e.blocking.signal
 	e.data.OnTogether = e.beginOwnBlock
 	e.keys.OnExpire = func(db int, name []byte) {

@@ -165,7 +165,7 @@ func (e *Engine) dispatch(c *Client, r *request, flags command.Flags) bool {
 
 // call runs a command: a client's own, or one of its transaction or script.
 func (e *Engine) call(c *Client, r *request) {
-	from, stats := len(c.out.Buf), e.commandStats(r.spec)
+	from, produced, stats := len(c.out.Buf), c.produced(), e.commandStats(r.spec)
 	if len(e.monitors) > 0 && runsScript(r.spec) {
 		e.tellMonitors(c, r)
 	}
@@ -177,7 +177,7 @@ func (e *Engine) call(c *Client, r *request) {
 	r.spec.Handler(c, r.args)
 	switch {
 	case c.stall.reason == forKeys: // it counts when it ends
-	case timed || len(c.out.Buf)-from > bulkyCall:
+	case timed || c.produced()-produced > bulkyCall:
 		e.measure(c, r, start)
 	default:
 		stats.untimed--

@@ -116,6 +116,8 @@ type Engine struct {
 	data commands.Context
 	// eventText is room for a keyspace notification.
 	eventText [256]byte
+	// parts is room for what replyLarge sends.
+	parts [3][]byte
 	// sweeping is set while expiry or compaction has more to do.
 	sweeping bool
 	// noActiveExpiry is set by DEBUG SET-ACTIVE-EXPIRE.

@@ -148,14 +148,14 @@ func (c *Client) regulate() {
 // run runs the commands at the start of buf until the client stalls or has had
 // its share of the turn, and returns how many bytes it used.
 func (e *Engine) run(c *Client, buf []byte) (used int) {
-	outputEnd := len(c.out.Buf) + outputQuantum
+	outputEnd := c.produced() + outputQuantum
 	for more := true; more && used < len(buf); {
 		var requests []request
 		var err error
 		requests, more, err = e.parseBatch(c, buf[used:])
 		for i := range requests {
 			r := &requests[i]
-			if !c.isMaster && len(c.out.Buf) > outputEnd {
+			if !c.isMaster && c.produced() > outputEnd {
 				c.stallFor(stall{reason: forTurn, deadline: e.now.Add(drainTime)})
 			} else if !c.isMaster && used > inputQuantum {
 				c.stallFor(stall{reason: forTurn})

@@ -18,6 +18,8 @@ const (
 // what is sent, what is ready, and from the first hold on, what is held.
 type output struct {
 	sent int
+	// direct counts the bytes of replies that have bypassed the buffer.
+	direct int
 	// compacted is the buffer's length after the last write.
 	compacted int
 	outPeak   int // the longest that the buffer has been since the last shrinking
@@ -147,10 +149,12 @@ func (c *Client) flush() {
 	if ready := c.ready(); len(ready) > 0 && !c.congested {
 		n := c.write(ready)
 		c.sent += n
-		c.compact()
 		if n > 0 && c.awaitsNoAck() {
 			c.session.LastActive = c.e.now
 		}
+	}
+	if c.sent > 0 {
+		c.compact()
 	}
 	if c.closing && len(c.out.Buf) == 0 && len(c.holds) == 0 {
 		c.close()

@@ -60,10 +60,27 @@ func (c *Conn) Write(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	n, err := unix.Write(c.fd, p)
+	return c.wrote(n, len(p), err)
+}
+
+// WriteAll is [Conn.Write] for the parts joined.
+func (c *Conn) WriteAll(parts [][]byte) (int, error) {
+	if c.fd < 0 {
+		return 0, net.ErrClosed
+	}
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	n, err := unix.Writev(c.fd, parts)
+	return c.wrote(n, size, err)
+}
+
+func (c *Conn) wrote(n, size int, err error) (int, error) {
 	if err != nil && !wouldBlock(err) {
 		return 0, err
 	}
-	if n < len(p) {
+	if n < size {
 		c.watch(c.reading, true)
 	}
 	return max(n, 0), nil
