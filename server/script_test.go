@@ -61,7 +61,7 @@ func TestScriptsReplicateByEffects(t *testing.T) {
 		}
 		stream = append(stream, buf[:got]...)
 	}
-	want := encode("incr a", "MULTI", "incr b", "SELECT 1", "incr c", "EXEC", "SELECT 0", "MULTI", "incr d", "incr e", "EXEC")
+	want := encode("incr a", "MULTI", "incr b", "SELECT 1", "incr c", "EXEC", "MULTI", "SELECT 0", "incr d", "incr e", "EXEC")
 	if got := strings.ReplaceAll(string(stream), encode("PING"), ""); !strings.Contains(got, want) {
 		t.Fatalf("the stream is %q, want %q in it", got, want)
 	}
@@ -237,7 +237,14 @@ func TestScriptLimits(t *testing.T) {
 	n := start(t, "--script-max-memory", "16mb")
 	c := n.dial()
 	c.wantEval("local t = {'x'} for i = 1, 60 do t = {t, t} end return t", "-ERR not enough memory...")
-	c.wantEval("local v = ('x'):rep(1e6) for i = 1, 40 do redis.call('set', i, v) end return 'data is not counted'", "data is not counted")
+	c.wantEval("local v = ('x'):rep(1e5) while true do redis.call('rpush', 'list', v) end", "-ERR not enough memory...")
+	c.want("DEL list", "1")
+	c.do("FUNCTION", "LOAD", "#!lua name=hoard\nlocal kept = {} redis.register_function('hoard', function() kept[#kept + 1] = ('x'):rep(1e6) return #kept end)")
+	for i := range 40 {
+		if count, _ := strconv.Atoi(c.do("FCALL", "hoard", "0")); count < 1 || count > 32 || (i < 10 && count != i+1) {
+			t.Fatalf("call %d: the library holds %d MB", i, count)
+		}
+	}
 	c.wantEval(strings.Repeat(" ", 1<<20+1), "-ERR a script or library may be at most...")
 
 	const cacheSize = 10_000

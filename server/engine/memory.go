@@ -24,7 +24,8 @@ func (e *Engine) streamBytes() int64 { return e.stream.End() - e.stream.Start() 
 // countedMemory is what maxmemory bounds. It leaves out the stream that is kept
 // only for a lagging replica, which each eviction would add to.
 func (e *Engine) countedMemory() int64 {
-	return e.keys.Memory().Used + min(e.streamBytes(), e.cfg.BacklogSize)
+	const least = 64 // as in Redis, even an empty server is over a limit of a few bytes
+	return max(e.keys.Memory().Used+min(e.streamBytes(), e.cfg.BacklogSize), least)
 }
 
 func (e *Engine) usedMemory() int64 { return e.keys.Memory().Used + e.streamBytes() }

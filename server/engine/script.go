@@ -133,8 +133,6 @@ func (h scriptHost) Replicate(args [][]byte) {
 
 func (h scriptHost) Obeys() bool { return h.e.scripts.caller.isMaster }
 
-func (h scriptHost) DataSize() int64 { return h.e.keys.Memory().Held + h.e.streamBytes() }
-
 func (h scriptHost) Log(level int, message string) {
 	levels := [...]zerolog.Level{zerolog.TraceLevel, zerolog.DebugLevel, zerolog.InfoLevel, zerolog.WarnLevel}
 	h.e.log.WithLevel(levels[level]).Str("text", message).Msg("from a script")

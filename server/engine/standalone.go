@@ -15,7 +15,7 @@ func standaloneCommands() []spec {
 	noModules := refuse("ERR picket has no modules")
 	const why, whyNoModule = "Refused: there is no cluster mode.", "Refused: there are no modules."
 	return []spec{
-		{Name: "cluster", Arity: -2, Flags: command.Stale, Handler: noCluster, Summary: why},
+		{Name: "cluster", Arity: -2, Flags: command.Stale | command.NoScript, Handler: noCluster, Summary: why},
 		{Name: "readonly", Arity: 1, Flags: quick, ACL: acl, Handler: noCluster, Summary: why},
 		{Name: "readwrite", Arity: 1, Flags: quick, ACL: acl, Handler: noCluster, Summary: why},
 		{Name: "asking", Arity: 1, Flags: command.Fast, ACL: acl, Handler: noCluster, Summary: why},

@@ -142,6 +142,10 @@ func (s *Scripts) eval(find func(*resp.Writer, []byte) *cached, readOnly bool) H
 		globals.RawSetString("ARGV", stringArray(rest))
 		s.execute(w, Run{Name: script.sha, ReadOnly: readOnly, command: args}, script.flags, script.body)
 		script.body.Env = globals // the script may have used setfenv
+		if sizeOf(args) > keptRoom {
+			globals.RawSetString("KEYS", lua.LFalse)
+			globals.RawSetString("ARGV", lua.LFalse)
+		}
 	}
 }
 

@@ -22,6 +22,7 @@ func (s *Scripts) fcall(readOnly bool) Handler {
 			s.lua.vm.Globals = s.lua.functionGlobals
 			run := Run{Name: f.name, IsFunction: true, ReadOnly: readOnly, command: args}
 			s.execute(w, run, f.flags, f.body, stringArray(keys), stringArray(rest))
+			s.weighLibraries()
 		}
 	}
 }
@@ -41,6 +42,7 @@ func (s *Scripts) functionLoad(w *resp.Writer, args [][]byte) {
 	}
 	s.host.Replicate(args)
 	w.BulkString(name)
+	s.weighLibraries()
 }
 
 func (s *Scripts) functionDelete(w *resp.Writer, args [][]byte) {

@@ -169,6 +169,36 @@ func (s *Scripts) register(lib *library, body string, deadline time.Time) error 
 	return nil
 }
 
+// weighLibraries follows a run of a library's code. A library's variables outlive
+// a run, so its limit does not bound them. If they come to more than that limit,
+// the libraries start afresh, as they do on a restart or a new master.
+func (s *Scripts) weighLibraries() {
+	const (
+		leastSteps = 20_000
+		// bytesPerStep keeps the weighing to a small share of the work.
+		bytesPerStep = 256
+		warning      = 3
+	)
+	if s.unweighed += s.lua.vm.Steps(); s.unweighed < leastSteps {
+		return
+	}
+	var bodies []lua.LValue
+	for _, f := range s.libraries.functions {
+		bodies = append(bodies, f.body)
+	}
+	weight := s.lua.vm.Weigh(bodies)
+	if s.unweighed = -weight / bytesPerStep; int64(weight) <= s.limits.Memory {
+		return
+	}
+	outcome := "they have been loaded again"
+	if install, err := s.Prepare(s.Libraries()); err != nil {
+		outcome = "they cannot be loaded again: " + err.Error()
+	} else {
+		install()
+	}
+	s.host.Log(warning, "the variables of the function libraries held more than script-max-memory; "+outcome)
+}
+
 // loadAPI returns the table redis as a library's top level sees it.
 func (s *Scripts) loadAPI() *lua.LTable {
 	return s.withCommonAPI(sandbox.Library(map[string]lua.LGFunction{"register_function": s.registerFunction}))

@@ -33,8 +33,6 @@ type Host interface {
 	Replicate(args [][]byte)
 	// Obeys reports whether the running command comes from the node's master.
 	Obeys() bool
-	// DataSize returns the memory that data holds, which is not a script's own.
-	DataSize() int64
 	// Log takes a message of redis.log, with a level from 0, debug, to 3, warning.
 	Log(level int, message string)
 }
@@ -83,16 +81,20 @@ type Scripts struct {
 	current   Run
 	// loading is the library whose top level is running.
 	loading *library
+	// unweighed counts the steps that libraries have taken since they were weighed,
+	// less a share of what they then weighed.
+	unweighed int
 }
 
 // New returns a state with no scripts and no libraries.
 func New(host Host) *Scripts {
 	s := &Scripts{host: host}
-	s.limits = sandbox.Limits{Exempt: host.DataSize, Check: s.check}
+	s.limits = sandbox.Limits{Check: s.check}
 	return s
 }
 
-// SetMemoryLimit bounds the bytes that one run may hold.
+// SetMemoryLimit bounds the bytes that one run may add to the heap, and that the
+// libraries may keep between runs.
 func (s *Scripts) SetMemoryLimit(limit int64) { s.limits.Memory = limit }
 
 // Stats are figures for INFO.
@@ -170,6 +172,13 @@ func splitKeys(w *resp.Writer, args [][]byte, notANumber string) (keys, rest [][
 	return nil, nil, false
 }
 
+func sizeOf(args [][]byte) (size int) {
+	for _, arg := range args {
+		size += valueSize + len(arg)
+	}
+	return size
+}
+
 func stringArray(items [][]byte) *lua.LTable {
 	t := sandbox.NewTable(len(items), 0)
 	for i, item := range items {
@@ -203,6 +212,7 @@ func (s *Scripts) execute(w *resp.Writer, run Run, declared flags, call ...lua.L
 // callAndReply converts the result within the run, since a small table can stand
 // for a reply of any size.
 func (s *Scripts) callAndReply(l *lua.LState) int {
+	sandbox.Note(l, sizeOf(s.run.command))
 	l.Call(l.GetTop()-1, 1)
 	r := replier{l: l, w: s.lua.out, bools: s.run.RESP3}
 	r.value(l.Get(1), 0)

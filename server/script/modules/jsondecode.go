@@ -144,7 +144,7 @@ func (d *jsonDecoder) number(rest string) token {
 	text := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789-.eE+"))]
 	f, err := strconv.ParseFloat(text, 64)
 	// Most numbers need no regular expression.
-	if digits := strings.TrimPrefix(text, "-"); err != nil || !signed || (digits[0] == '0' && !strings.HasPrefix(digits, "0.")) {
+	if err != nil || !signed || hasPrefixOfBase(strings.TrimPrefix(rest, "-")) {
 		switch invalid := notJSON.MatchString(rest); {
 		case !signed && (!invalid || d.decodeInvalid == 0):
 			return "invalid token"
@@ -158,6 +158,11 @@ func (d *jsonDecoder) number(rest string) token {
 	}
 	d.scalar, d.at = lua.LNumber(f), d.at+len(text)
 	return numberToken
+}
+
+// hasPrefixOfBase reports whether a number looks octal or hexadecimal.
+func hasPrefixOfBase(s string) bool {
+	return len(s) > 1 && s[0] == '0' && strings.Contains("0123456789xX", s[1:2])
 }
 
 func (d *jsonDecoder) string() token {

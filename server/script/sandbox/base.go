@@ -312,5 +312,5 @@ func collectGarbage(l *lua.LState) int {
 // kilobytes returns how much the heap has grown during the run.
 func (m *meter) kilobytes() int64 {
 	m.measure(0)
-	return max(m.heap()-m.baseline, 0) >> 10
+	return max(heapSize()-m.baseline, 0) >> 10
 }

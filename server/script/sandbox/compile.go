@@ -28,6 +28,7 @@ func (vm *VM) Compile(source, name string, env *lua.LTable) (fn *lua.LFunction, 
 			err = fmt.Errorf("%s: cannot be compiled: %v", name, cause)
 		}
 	}()
+	checkNesting(source)
 	chunk, err := parse.Parse(strings.NewReader(source), name)
 	if err != nil {
 		return nil, compileError(err, source, name)
@@ -65,4 +66,42 @@ func compileError(err error, source, name string) error {
 		return fmt.Errorf("%s:%d: %s near '<eof>'", name, 1+strings.Count(source, "\n"), e.Message)
 	}
 	return fmt.Errorf("%s:%d: %s near '%.80s'", name, e.Pos.Line, e.Message, e.Token)
+}
+
+// checkNesting panics with a syntaxError if the parser would need a great stack,
+// on which each byte of such a source takes hundreds. It overestimates, so its
+// limit is well beyond maxDepth.
+func checkNesting(source string) {
+	const limit = 20 * maxDepth
+	if len(source) < limit {
+		return
+	}
+	var (
+		lexer parse.Lexer
+		outer []int // the depth before each open bracket or block
+		depth int
+	)
+	for scanner := parse.NewScanner(strings.NewReader(source), ""); ; {
+		token, err := scanner.Scan(&lexer)
+		if err != nil || token.Type == parse.EOF {
+			return
+		}
+		switch last := len(outer) - 1; token.Type {
+		case '(', '{', '[', parse.TDo, parse.TIf, parse.TFunction, parse.TRepeat:
+			outer, depth = append(outer, depth), depth+1
+		case ')', '}', ']', parse.TEnd, parse.TUntil:
+			if last >= 0 {
+				outer, depth = outer[:last], outer[last]
+			}
+		case '-', '#', '^', parse.TNot, parse.T2Comma:
+			depth++
+		case ',', '=':
+			if depth = 0; last >= 0 {
+				depth = outer[last] + 1
+			}
+		}
+		if depth > limit {
+			panic(syntaxError{token.Pos.Line, tooDeep})
+		}
+	}
 }

@@ -31,9 +31,6 @@ var ErrMemory = errors.New("not enough memory")
 type Limits struct {
 	// Memory is how many bytes a run may add to the heap.
 	Memory int64
-	// Exempt, unless nil, returns a count of the bytes on the heap whose growth is
-	// not the run's own.
-	Exempt func() int64
 	// Check, unless nil, is called about every millisecond. An error stops the
 	// run, and no pcall catches it. Check must not use the VM.
 	Check func(elapsed time.Duration) error
@@ -48,6 +45,7 @@ type meter struct {
 	limits  *Limits
 
 	fuel, refill int
+	spent        int // all the fuel that the run has been given
 	// began is read at the end of the first quantum, which most runs never reach.
 	began     time.Time
 	nextCheck time.Duration
@@ -70,14 +68,14 @@ func (m *meter) Done() <-chan struct{} {
 }
 
 func (m *meter) start(limits *Limits) {
-	*m = meter{vm: m.vm, limits: limits, fuel: quantum, refill: quantum, nextCheck: checkPeriod}
+	*m = meter{vm: m.vm, limits: limits, fuel: quantum, spent: quantum, refill: quantum, nextCheck: checkPeriod}
 }
 
 func (m *meter) refuel() {
 	if m.stopped != nil {
 		m.stop(m.stopped)
 	}
-	m.fuel = m.refill
+	m.spent, m.fuel = m.spent+m.refill-m.fuel, m.refill
 	if m.began.IsZero() {
 		m.began = time.Now()
 	}
@@ -104,31 +102,27 @@ func (m *meter) stop(cause error) {
 // to itself. The margin keeps a run near its limit from collecting all the time.
 func (m *meter) measure(more int) {
 	if !m.measured {
-		m.baseline, m.measured = m.heap(), true
+		m.baseline, m.measured = heapSize(), true
 	}
 	room := m.limits.Memory - int64(more)
 	if room < 0 {
 		m.stop(ErrMemory)
 	}
-	grown := m.heap() - m.baseline
+	grown := heapSize() - m.baseline
 	m.baseline += min(grown, 0) // what was garbage at the start is no allowance
 	if grown-m.limits.Memory/4 > room {
 		runtime.GC()
-		if m.heap()-m.baseline > room {
+		if heapSize()-m.baseline > room {
 			m.stop(ErrMemory)
 		}
 	}
 	m.reserved = 0
 }
 
-func (m *meter) heap() int64 {
+func heapSize() int64 {
 	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(sample)
-	size := int64(sample[0].Value.Uint64())
-	if m.limits.Exempt != nil {
-		size -= m.limits.Exempt()
-	}
-	return size
+	return int64(sample[0].Value.Uint64())
 }
 
 // Spend counts steps of work, each about as long as an instruction. It raises an
@@ -148,11 +142,21 @@ func Reserve(l *lua.LState, size int) {
 	if m.reserved += size; m.reserved > unmeasured {
 		m.measure(size)
 	}
+	m.note(size)
+}
+
+// Note is [Reserve] for memory that the run has been given, such as its arguments.
+func Note(l *lua.LState, size int) { l.Context().(*meter).note(size) }
+
+func (m *meter) note(size int) {
 	if size >= largeString {
 		m.refill = 1
 	}
 	m.spend(1 + size/bytesPerStep)
 }
+
+// Steps returns how many steps the latest run took.
+func (vm *VM) Steps() int { return vm.spent - vm.fuel }
 
 // Buffer builds a string within the limits of a run.
 type Buffer struct {

@@ -17,6 +17,8 @@ const (
 	maxCompileWork = 100e6
 )
 
+const tooDeep = "chunk has too many syntax levels"
+
 type syntaxError struct {
 	line    int
 	problem string
@@ -59,7 +61,7 @@ func at[N ast.PositionHolder](where ast.PositionHolder, node N) N {
 func (r *rewriter) descend(node ast.PositionHolder) {
 	switch r.depth++; {
 	case r.depth > maxDepth:
-		panic(syntaxError{node.Line(), "chunk has too many syntax levels"})
+		panic(syntaxError{node.Line(), tooDeep})
 	case len(r.locals) > maxLocals:
 		panic(syntaxError{node.Line(), "too many local variables"})
 	case r.work > maxCompileWork:
