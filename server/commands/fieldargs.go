@@ -3,6 +3,7 @@ package commands
 import (
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/collection"
+	"github.com/picket-ha/picket/server/keyspace"
 )
 
 // Redis 7.2 has no field expiry, so these arguments are read as Redis 8 reads
@@ -11,11 +12,13 @@ import (
 // firstField is where the fields start in a command that has no options.
 const firstField = 4
 
-const errFieldCount = "ERR wrong number of arguments"
+// fromMaster reports whether the request is part of a master's stream. Valkey
+// passes on some that Redis would refuse, and a replica must apply those too.
+func (c *Context) fromMaster() bool { return c.Keys.Expiry == keyspace.KeepExpired }
 
 // onlyFields checks the arguments of such a command, or else replies with the error.
 func (c *Context) onlyFields() bool {
-	if !command.Is(c.Args[2], "fields") {
+	if !command.Is(c.Args[2], "fields") && !c.fromMaster() {
 		return c.refuse("ERR Mandatory argument FIELDS is missing or not at the right position")
 	}
 	n, ok := c.atLeast(c.Args[3], 1, "ERR Number of fields must be a positive integer")
@@ -36,14 +39,14 @@ func (r *fieldRequest) parseFields(c *Context, args [][]byte, width int, badCoun
 		return nil, c.refuse("ERR FIELDS keyword specified multiple times")
 	}
 	if len(args) == 0 {
-		return nil, c.refuse(errFieldCount)
+		return nil, c.refuseArity()
 	}
 	n, ok := c.atLeast(args[0], 1, badCount)
 	if !ok {
 		return nil, false
 	}
 	if args = args[1:]; n > int64(len(args)/width) {
-		return nil, c.refuse(errFieldCount)
+		return nil, c.refuse("ERR wrong number of arguments")
 	}
 	r.fields = args[:int(n)*width]
 	return args[len(r.fields):], true
@@ -57,7 +60,8 @@ func (r *fieldRequest) parseTime(c *Context, arg []byte, unit timeUnit) bool {
 	case n < 0:
 		return c.refuse("ERR invalid expire time, must be >= 0")
 	case n > (collection.LatestFieldExpiry-origin)/unit.millis:
-		return c.refuseTime()
+		r.at = collection.LatestFieldExpiry
+		return c.fromMaster() || c.refuseTime()
 	default:
 		r.at = max(origin+n*unit.millis, 1) // 0 would mean no expiry
 		return true
@@ -87,7 +91,8 @@ func (r *fieldRequest) parseExpire(c *Context, unit timeUnit) bool {
 		case when == condition{}:
 			ok = c.refuseArgument(word)
 		default:
-			r.when, clash = when, clash || r.when != condition{} && r.when != when
+			r.when = condition{r.when.nx || when.nx, r.when.xx || when.xx, r.when.gt || when.gt, r.when.lt || when.lt}
+			clash = r.when != when && !c.fromMaster()
 		}
 	}
 	return ok && r.complete(c) && (!clash || c.refuse("ERR Multiple condition flags specified"))
@@ -111,7 +116,7 @@ func (r *fieldRequest) parseAccess(c *Context, sets bool) bool {
 			r.when = condition{nx: command.Is(word, "fnx"), xx: command.Is(word, "fxx")}
 		case !isTime && !command.Is(word, untimed):
 			ok = c.refuseArgument(word)
-		case r.timed:
+		case r.timed && !c.fromMaster():
 			ok = c.refuse(conflict)
 		case !isTime:
 			r.timed = true

@@ -47,7 +47,7 @@ type storedHash struct {
 
 // hashOf hides expired fields, except from a master's stream.
 func (c *Context) hashOf(it *keyspace.Item) collection.Hash {
-	if c.Keys.Expiry == keyspace.KeepExpired {
+	if c.fromMaster() {
 		return collection.HashOf(it, 0)
 	}
 	return collection.HashOf(it, c.Keys.Now())
