@@ -100,14 +100,13 @@ func TestValuesMoveByDumpAndRestore(t *testing.T) {
 }
 
 func TestValuesMoveByFullSync(t *testing.T) {
-	forEachPeer(t, func(t *testing.T, name string, peer lab.System) {
+	forEachPeer(t, func(t *testing.T, _ string, peer lab.System) {
 		picket := labtest.Picket(t)
-		for i, systems := range [][2]lab.System{{peer, picket}, {picket, peer}} {
+		for _, systems := range [][2]lab.System{{peer, picket}, {picket, peer}, {picket, picket}} {
 			pair := &lab.Lab{Servers: []*lab.Process{labtest.Server(t, systems[0], "repl-diskless-sync-delay 0"), labtest.Server(t, systems[1])}}
 			master, addr := dial(t, pair.Servers[0], 2), pair.Servers[0].Addr
-			if fillEncodings(master); name != "valkey" || i == 0 {
-				giveFieldsTimes(master)
-			}
+			fillEncodings(master)
+			giveFieldsTimes(master)
 			dial(t, pair.Servers[1], 2).do("REPLICAOF", addr.Host, strconv.Itoa(addr.Port))
 			wantSameData(t, pair)
 		}

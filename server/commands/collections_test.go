@@ -24,7 +24,7 @@ func TestCollectionsReplicateWithoutChanceOrClock(t *testing.T) {
 		rpush l a b c d e               | :5                    | rpush l a b c d e
 		blpop none l 0                  | *2 $1 l $1 a          | LPOP l
 		blmpop 0 1 l right count 2      | *2 $1 l *2 $1 e $1 d  | RPOP l 2
-		blmove l m left right 0         | $1 b                  | LMOVE l m LEFT RIGHT
+		blmove l m left right 0         | $1 b                  | LMOVE l m left right
 		brpoplpush l m 0                | $1 c                  | RPOPLPUSH l m
 		brpoplpush l m 0                | $-1                   |
 		sadd s 7                        | :1                    | sadd s 7

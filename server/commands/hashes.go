@@ -96,6 +96,7 @@ func (c *Context) setFields() (added int64, ok bool) {
 		}
 	}
 	c.commitHash(c.Key, &h, "hset")
+	c.tally(len(c.Args)/2 - 1)
 	c.propagate()
 	return added, true
 }
@@ -202,6 +203,7 @@ func hdel(c *Context) {
 	}
 	if removed > 0 {
 		c.commitHash(c.Key, &h, "hdel")
+		c.tally(int(removed))
 		c.propagate()
 	}
 	c.Out.Int(removed)

@@ -47,6 +47,7 @@ func (c *Context) pop(l *storedList, end *listEnd, n int) {
 	}
 	l.Delete(end.first(length, n), n, c.Limits)
 	c.commitList(l, end.popped)
+	c.tally(n)
 }
 
 func listPop(end *listEnd) func(*Context) {
@@ -171,7 +172,7 @@ func listMove(namesEnds, blocks bool) func(*Context) {
 		case !blocks:
 			c.propagate()
 		case namesEnds:
-			c.propagateAs(wordLMove, c.Args[1], c.Args[2], req.from.side, req.to.side)
+			c.propagateAs(wordLMove, c.Args[1], c.Args[2], c.Args[3], c.Args[4])
 		default:
 			c.propagateAs(wordRPopLPush, c.Args[1], c.Args[2])
 		}
@@ -195,5 +196,6 @@ func (c *Context) moveElement(src *storedList, req *moveRequest) bool {
 	c.openList(src, c.Key)
 	src.Delete(req.from.first(src.Len(), 1), 1, c.Limits)
 	c.commitList(src, req.from.popped)
+	c.tally(0) // the push has counted for both
 	return true
 }

@@ -31,12 +31,12 @@ func listSpecs() []Spec {
 type listEnd struct {
 	tail           bool
 	pushed, popped string
-	side, pop      []byte
+	pop            []byte
 }
 
 var (
-	listHead = &listEnd{false, "lpush", "lpop", []byte("LEFT"), []byte("LPOP")}
-	listTail = &listEnd{true, "rpush", "rpop", []byte("RIGHT"), []byte("RPOP")}
+	listHead = &listEnd{false, "lpush", "lpop", []byte("LPOP")}
+	listTail = &listEnd{true, "rpush", "rpop", []byte("RPOP")}
 )
 
 // first returns the lowest index among the n elements at this end.
@@ -70,12 +70,16 @@ func (c *Context) commitList(l *storedList, event string) {
 	c.commit(l.key, &l.item, l.Len(), ListEvent, event)
 }
 
+// tally makes the commit just done count as n changes, for Redis counts elements.
+func (c *Context) tally(n int) { c.Changes += int64(n) - 1 }
+
 // push adds elements at one end, and commits.
 func (c *Context) push(l *storedList, end *listEnd, elements ...[]byte) {
 	for _, text := range elements {
 		l.Insert(end.first(l.Len(), 0), listpack.Parse(text), c.Limits)
 	}
 	c.commitList(l, end.pushed)
+	c.tally(len(elements))
 }
 
 func listPush(end *listEnd, creates bool) func(*Context) {
@@ -169,6 +173,7 @@ func lrem(c *Context) {
 	removed := l.Remove(listpack.Parse(c.Args[3]), most, count < 0, c.Limits)
 	if removed > 0 {
 		c.commitList(&l, "lrem")
+		c.tally(removed)
 		c.propagate()
 	}
 	c.Out.Int(int64(removed))
@@ -205,6 +210,7 @@ func ltrim(c *Context) {
 		l.Delete(start+n, length-start-n, c.Limits)
 		l.Delete(0, start, c.Limits)
 		c.commitList(&l, "ltrim")
+		c.tally(length - n)
 		c.propagate()
 	}
 	c.Out.OK()

@@ -54,6 +54,7 @@ func (c *Context) commitSet(s *storedSet, event string) {
 func (c *Context) replyEdits(s *storedSet, n int64, event string) {
 	if n > 0 {
 		c.commitSet(s, event)
+		c.tally(int(n))
 		c.propagate()
 	}
 	c.Out.Int(n)
@@ -158,6 +159,7 @@ func (c *Context) popMembers(s *storedSet, n int) {
 	}
 	c.keepPlaces(places)
 	c.commitSet(s, "spop")
+	c.tally(n)
 	c.propagateRewrite()
 }
 

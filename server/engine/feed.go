@@ -38,6 +38,8 @@ type replica struct {
 	addr group.Addr
 	// What it has asked for with REPLCONF, and whether it sent SYNC for PSYNC.
 	takesMark, takesNewID, snapshotOnly, legacy bool
+	// takesValkey says that it loads the snapshots of Valkey 9.
+	takesValkey bool
 	// run is set if it has presented a link.
 	run group.RunID
 

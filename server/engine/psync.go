@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"math"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/rdb"
 )
 
 // asReplica returns the client's replica state, which it makes if need be.
@@ -65,7 +67,10 @@ func (r *replica) setOption(option string, value []byte) (problem string) {
 		r.takesNewID = r.takesNewID || command.Is(value, "psync2")
 	case "rdb-only":
 		r.snapshotOnly = string(value) == "1"
-	case "version": // Valkey's. It loads the snapshots that picket writes.
+	case "version": // Valkey's
+		major, _, _ := bytes.Cut(value, []byte("."))
+		n, _ := resp.ParseInt(major)
+		r.takesValkey = n >= rdb.FirstValkeyRelease
 	default:
 		return "ERR Unrecognized REPLCONF option: " + option
 	}

@@ -82,7 +82,10 @@ func (s *snapshot) sendTo(c *Client, done bool) {
 
 func (e *Engine) beginSnapshot() bool {
 	offset := e.stream.End()
-	dump, err := rdb.NewDump(e.keys, rdb.Aux{ReplID: e.history.ID, ReplOffset: offset, StreamDB: max(e.writes.db, 0), Libraries: e.scripts.Libraries()})
+	forValkey := e.feeds.replicas[slices.IndexFunc(e.feeds.replicas, inState(awaitingSnapshot))].replica.takesValkey
+	dump, err := rdb.NewDump(e.keys, rdb.Aux{
+		ReplID: e.history.ID, ReplOffset: offset, StreamDB: max(e.writes.db, 0), Libraries: e.scripts.Libraries(), ForValkey: forValkey,
+	})
 	if err != nil {
 		e.log.Error().Err(err).Msg("cannot begin a snapshot")
 		e.dropReplicas()
@@ -94,7 +97,8 @@ func (e *Engine) beginSnapshot() bool {
 	s := &snapshot{dump: dump, mark: replication.NewID()}
 	e.feeds.snapshot = s
 	for _, c := range e.feeds.replicas {
-		if r := c.replica; r.state == awaitingSnapshot {
+		// One that needs the other format waits for the next snapshot.
+		if r := c.replica; r.state == awaitingSnapshot && (dump.Portable() || r.takesValkey == forValkey) {
 			r.state, r.cursor = receivingSnapshot, offset
 			if !r.legacy {
 				c.out.Status(fmt.Sprintf("FULLRESYNC %s %d", e.history.ID, offset))

@@ -1,6 +1,7 @@
 package rdb
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/picket-ha/picket/server/collection"
@@ -186,6 +187,20 @@ func writeHash(b []byte, it *keyspace.Item) ([]byte, byte) {
 		b = appendEntry(appendEntry(b, h.Field(place)), h.Value(place))
 	}
 	return b, op
+}
+
+// writeValkeyHash is writeHash for Valkey's format.
+func writeValkeyHash(b []byte, it *keyspace.Item) ([]byte, byte) {
+	h := collection.HashOf(it, 0)
+	if h.Due() == 0 {
+		return writeHash(b, it)
+	}
+	b = appendLength(b, h.Stored())
+	for place := range h.Stored() {
+		b = appendEntry(appendEntry(b, h.Field(place)), h.Value(place))
+		b = binary.LittleEndian.AppendUint64(b, uint64(cmp.Or(h.ExpireAt(place), -1)))
+	}
+	return b, typeHashExpiringEarly
 }
 
 func (d *decoder) hashPairs(p listpack.Pack) keyspace.Item {

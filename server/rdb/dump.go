@@ -28,6 +28,8 @@ type Dump struct {
 	sum    uint64
 	walked bool // the end marker has been encoded
 	done   bool
+
+	portable, valkey bool
 }
 
 // NewDump begins a dump of ks, in constant time. Only one can be under way.
@@ -36,7 +38,10 @@ func NewDump(ks *keyspace.Keyspace, aux Aux) (*Dump, error) {
 	for i := range keyspace.Databases {
 		fieldsExpire = fieldsExpire || ks.DB(i).Perishable() > 0
 	}
-	d := &Dump{open: fmt.Appendf(nil, "REDIS%04d", versionFor(fieldsExpire)), db: -1}
+	d := &Dump{open: fmt.Appendf(nil, "REDIS%04d", versionFor(fieldsExpire)), db: -1, portable: !fieldsExpire}
+	if d.valkey = fieldsExpire && aux.ForValkey; d.valkey {
+		d.open = fmt.Appendf(nil, "VALKEY%03d", valkeyVersion)
+	}
 	var err error
 	if d.snapshot, err = ks.Snapshot(d.save); err != nil {
 		return nil, err
@@ -57,6 +62,9 @@ func NewDump(ks *keyspace.Keyspace, aux Aux) (*Dump, error) {
 	}
 	return d, nil
 }
+
+// Portable reports whether both Redis and Valkey can load the file.
+func (d *Dump) Portable() bool { return d.portable }
 
 // Step appends about budget more bytes of the file to dst, and reports whether
 // the file is complete. Its work is in proportion to budget, which must be
@@ -129,7 +137,11 @@ func (d *Dump) save(db int, name []byte, it keyspace.Item) {
 		return
 	}
 	d.item = it
-	b, op := codecs[it.Type].write(b, &d.item)
+	write := codecs[it.Type].write
+	if d.valkey && it.Type == keyspace.Hash {
+		write = writeValkeyHash
+	}
+	b, op := write(b, &d.item)
 	b[head] = op
 	if d.open, d.item = b, (keyspace.Item{}); len(d.open)-d.taken > chunkSize {
 		d.seal(nil)

@@ -1,7 +1,7 @@
 // Package rdb writes and reads RDB, the snapshot format of Redis and Valkey.
 //
-// It writes version 11, the newest that both load, or 12 if a hash field has an
-// expiry time. It reads Redis's versions up to 14 and Valkey's 80. A file is:
+// It writes version 11, the newest that both load, or if a hash field has an expiry
+// time Redis's 12 or Valkey's 80. It reads Redis's versions up to 14 and Valkey's 80. A file is:
 //
 //	"REDIS" and 4 digits, or "VALKEY" and 3 digits
 //	records
@@ -43,6 +43,9 @@ const (
 	valkeyVersion    = 80
 	firstChecksummed = 5
 )
+
+// FirstValkeyRelease is the first major release of Valkey with a format of its own.
+const FirstValkeyRelease = 9
 
 // versionFor returns the version to write. Version 11 has no place for the expiry
 // of fields, and a server that lacks 12 had better refuse the data than lose that.
@@ -97,6 +100,9 @@ type Aux struct {
 	ReplOffset int64
 	// StreamDB is the database that the stream has selected at that offset.
 	StreamDB int
+	// ForValkey asks NewDump for Valkey's format instead of Redis's, if the data
+	// needs more than the version that they share. It is not stored.
+	ForValkey bool
 	// Libraries are the sources of the function libraries.
 	Libraries []string
 }

@@ -24,6 +24,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -162,6 +163,10 @@ func isID(s string) bool {
 	return len(s) == idLength && strings.Trim(s, "0123456789abcdef") == ""
 }
 
+// valkeyVersion tells a Valkey master that it may send its own format. It would
+// otherwise fail a snapshot that has the expiry times of fields. Redis refuses it.
+var valkeyVersion = []string{"REPLCONF", "version", "9.0.0"}
+
 // introduce sends all that comes before PSYNC in one round trip.
 func (h *handshake) introduce() error {
 	var requests [][]string
@@ -175,7 +180,7 @@ func (h *handshake) introduce() error {
 	if h.Self.Host != "" {
 		replconf = append(replconf, "ip-address", h.Self.Host)
 	}
-	requests = append(requests, replconf)
+	requests = append(requests, replconf, valkeyVersion)
 	if h.Link != nil {
 		link, err := json.Marshal(h.Link)
 		if err != nil {
@@ -204,7 +209,7 @@ func (h *handshake) exchange(requests ...[]string) (reply string, err error) {
 		if reply, err = h.readLine(); err != nil {
 			return "", fmt.Errorf("no reply to %s: %w", args[0], err)
 		}
-		if reply[0] != '-' {
+		if reply[0] != '-' || slices.Equal(args, valkeyVersion) {
 			continue
 		}
 		if h.Password != "" { // a master that does not know AUTH repeats its arguments
