@@ -141,6 +141,17 @@ func TestEditsReachNeitherSnapshotsNorCopies(t *testing.T) {
 	}
 }
 
+// RENAME shares the bytes of a list this long, so that it is edited as a copy.
+func TestMoveFromAListThatIsEditedAsACopy(t *testing.T) {
+	r := newRig()
+	r.fill(t, 450)
+	r.ask(t, "rename l source")
+	r.ask(t, "rpush target %s", strings.Repeat("x", 30))
+	if got := r.ask(t, "lmove source target left left") + " " + r.ask(t, "lindex target 0"); got != "$8 element0 $8 element0" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestRepliesWithRepeatsAreBounded(t *testing.T) {
 	r := newRig()
 	r.ask(t, "sadd s %s", strings.Repeat("x", 1<<20))
@@ -150,6 +161,10 @@ func TestRepliesWithRepeatsAreBounded(t *testing.T) {
 		srandmember s -1000000                        | -`+errRepeatsReply+` |
 		hrandfield h -4611686018427387903 withvalues  | -`+errRepeatsReply+` |
 		hrandfield h 9223372036854775807              | *1 $1 f |`)
+	r.ask(t, "rpush l%s", strings.Repeat(" 1", 10000))
+	if got := r.ask(t, "sort l%s", strings.Repeat(" get #", 10000)); got != "-"+errSortResult {
+		t.Errorf("got %.40q", got)
+	}
 }
 
 func TestEveryMemberCanBeDrawn(t *testing.T) {

@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/picket-ha/picket/internal/command"
@@ -182,11 +181,9 @@ func listMove(namesEnds, blocks bool) func(*Context) {
 // moveElement pushes before it pops. That is the order of Redis's events, and
 // keeps a list that is both source and destination from being deleted between.
 func (c *Context) moveElement(src *storedList, req *moveRequest) bool {
-	text := src.At(req.from.first(src.Len(), 1)).Bytes((*listpack.Digits)(&c.digits))
-	var room [256]byte
-	if bytes.Equal(c.Args[1], c.Args[2]) {
-		text = append(room[:0], text...)
-	}
+	// Opening another key may reuse the bytes that src is in.
+	element := src.At(req.from.first(src.Len(), 1)).Bytes((*listpack.Digits)(&c.digits))
+	text := append(c.buffer(len(element))[:0], element...)
 	var dst storedList
 	if !c.openList(&dst, c.key(2), text) {
 		return false

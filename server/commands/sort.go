@@ -275,6 +275,12 @@ func (s *sorter) output(items []sortItem) iter.Seq2[[]byte, bool] {
 	}
 }
 
+// Several GETs multiply the data, so their result has a limit of its own.
+const (
+	maxSortResult = 1 << 24
+	errSortResult = "ERR the GET options of SORT would give more than 16777216 values"
+)
+
 func sortCommand(mayStore bool) func(*Context) {
 	return func(c *Context) {
 		s := sorter{c: c}
@@ -287,6 +293,8 @@ func sortCommand(mayStore bool) func(*Context) {
 		}
 		switch items, ok := s.elements(&it); {
 		case !ok:
+		case len(s.gets) > 1 && len(items)*len(s.gets) > maxSortResult:
+			c.Out.Error(errSortResult)
 		case s.store > 0:
 			s.storeList(items)
 		default:
