@@ -199,7 +199,8 @@ func fakeMaster(replica *node) (accept func() (c *client, psync string)) {
 		}
 		c := newClient(t, conn)
 		c.expect("[REPLCONF listening-port ...")
-		c.write("+OK\r\n")
+		c.expect("[REPLCONF version ...")
+		c.write("+OK\r\n-ERR Unrecognized REPLCONF option: version\r\n")
 		return c, show(c.value())
 	}
 }

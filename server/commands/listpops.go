@@ -183,7 +183,7 @@ func listMove(namesEnds, blocks bool) func(*Context) {
 func (c *Context) moveElement(src *storedList, req *moveRequest) bool {
 	// Opening another key may reuse the bytes that src is in.
 	element := src.At(req.from.first(src.Len(), 1)).Bytes((*listpack.Digits)(&c.digits))
-	text := append(c.buffer(len(element))[:0], element...)
+	text := append(c.buffer(len(element)), element...)
 	var dst storedList
 	if !c.openList(&dst, c.key(2), text) {
 		return false

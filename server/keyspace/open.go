@@ -8,7 +8,8 @@ const maxScratch = 64 << 10
 // Open is Get for a caller that may change the value, if it is of type want. The
 // Object, or the bytes of Value, can then be edited in place, and Value has
 // capacity for room more bytes, even if k is absent. After any edit the caller
-// must Set or Delete k, before it opens or uses another key.
+// must Set or Delete k, before it opens or uses another key. Value may be a
+// copy, which the next Open overwrites.
 func (db *DB) Open(k Key, want Type, room int) (it Item, ok bool) {
 	t := db.t
 	p, c := db.find(k)
