@@ -111,7 +111,8 @@ func sortedAgree(args []string, got, want resp.Value) bool {
 	case got.Kind != want.Kind || got.Kind == resp.KindError:
 		return false
 	case args[0] == "zscan":
-		return slices.Equal(inAnyOrder(got.Elems[1], 2), inAnyOrder(want.Elems[1], 2))
+		// Without its COUNT, a request gets a part that is each server's own choice.
+		return len(args) == 3 || slices.Equal(inAnyOrder(got.Elems[1], 2), inAnyOrder(want.Elems[1], 2))
 	case args[0] == "zrandmember" && len(args) == 2:
 		return true
 	case args[0] == "zrandmember":
@@ -157,8 +158,8 @@ func readSortedSet(c *client, key string) string {
 func sameNumbers(got, want resp.Value, tolerance float64) bool {
 	x, errX := strconv.ParseFloat(got.Text, 64)
 	y, errY := strconv.ParseFloat(want.Text, 64)
-	const plain = 12 // characters, within which there is only one way to write a number
-	alike := errX == nil && errY == nil && (x == 0 || len(want.Text) > plain) && math.Abs(x-y) <= tolerance*math.Abs(y)
+	const plain = 15 // characters, within which there is only one way to write a number
+	alike := errX == nil && errY == nil && (x == 0 || max(len(got.Text), len(want.Text)) > plain) && math.Abs(x-y) <= tolerance*math.Abs(y)
 	return got.Kind == want.Kind && (got.Text == want.Text || alike) &&
 		slices.EqualFunc(got.Elems, want.Elems, func(a, b resp.Value) bool { return sameNumbers(a, b, tolerance) })
 }

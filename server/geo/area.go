@@ -50,10 +50,7 @@ func (a *Area) AppendSpans(spans []Span) []Span {
 		if beyond && home.level > 1 {
 			continue
 		}
-		c := home
-		if n.x != 0 || n.y != 0 {
-			c = home.step(n.x, n.y)
-		}
+		c := home.step(n.x, n.y)
 		shift := 2 * (finestLevel - c.level)
 		if span := (Span{float64(c.bits() << shift), float64((c.bits() + 1) << shift)}); !slices.Contains(spans, span) {
 			spans = append(spans, span)
@@ -62,10 +59,16 @@ func (a *Area) AppendSpans(spans []Span) []Span {
 	return spans
 }
 
-// step returns a cell nearby, going round the edges of the grid.
+// step returns a cell nearby, going round the edges of the grid. A point on the
+// very edge has a cell just outside it, and a step along the edge stays there.
 func (c cell) step(east, north int) cell {
-	mask := uint32(1)<<c.level - 1
-	return cell{(c.x + uint32(east)) & mask, (c.y + uint32(north)) & mask, c.level}
+	move := func(from uint32, by int) uint32 {
+		if by == 0 {
+			return from
+		}
+		return (from + uint32(by)) % (1 << c.level)
+	}
+	return cell{move(c.x, east), move(c.y, north), c.level}
 }
 
 // bounds returns the south-west and north-east corners of a box around the

@@ -38,7 +38,8 @@ func FuzzAnyBytes(f *testing.F) {
 		f.Add([]byte(runs), uint16(16383), uint8(3))
 	}
 	f.Fuzz(func(t *testing.T, runs []byte, index uint16, rank uint8) {
-		s := append(AppendEmpty(nil)[:headerSize], runs...)
+		s := AppendEmpty(nil)[:headerSize]
+		s = append(s, runs...)
 		_, counted := s.Count()
 		_, converted := s.ToDense()
 		if merged := new(Union).Add(s); counted != converted || counted != merged {
