@@ -99,7 +99,7 @@ func (e *Engine) appendScratch() {
 // beginOwnBlock wraps the writes of one data command, unless it is part of a transaction.
 func (e *Engine) beginOwnBlock() {
 	if w := &e.writes; w.block == noBlock {
-		w.block, w.ownBlock = blockDue, true
+		w.block, w.ownBlock = blockIfSeveral, true
 	}
 }
 
