@@ -95,7 +95,7 @@ zrandmember <key> <draw>
 		"aggregate": "sum,MIN,max,sum,mean",
 		"weight":    "1,2,0.5,0.1,3,-1,0,inf,x",
 		"match":     "match <pattern>",
-		"draw":      "1000,1000 withscores,0,x,1 scores,-9223372036854775807 withscores",
+		"draw":      "1000,1000 withscores,0,x,1000 scores",
 		"other":     "set s text,set s text,del <key>,copy <key> <key> replace,type <key>,expireat <key> 5000000000,sadd plain <member>...,sort <key> by nosort desc limit 1 3",
 	},
 	invent: map[string]func(*generator) string{

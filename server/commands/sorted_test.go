@@ -30,6 +30,8 @@ func TestSortedSetsReplicateWhatAnyCopyWouldDo(t *testing.T) {
 			bzpopmin none z 0              | *3 $1 z $1 a $3 1.5          | ZPOPMIN z
 			bzmpop 0 2 none z max          | *2 $1 z *1 *2 $1 f $1 6      | ZPOPMAX z 1
 			bzpopmax none 0                | *-1                          |
+			zrandmember z -9223372036854775807 withscores | -ERR value is out of range |
+			zrandmember z -9223372036854775807            | -`+errRepeatsReply+` |
 			zpopmin z 0                    | *0                           |
 			zrangebyscore z 0 9 limit -1 1 | *0                           |
 			zrangestore y z [c [d bylex    | :2                           | zrangestore y z 1 2
