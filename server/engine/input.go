@@ -155,11 +155,12 @@ func (e *Engine) run(c *Client, buf []byte) (used int) {
 		requests, more, err = e.parseBatch(c, buf[used:])
 		for i := range requests {
 			r := &requests[i]
-			if !c.isMaster && c.produced() > outputEnd {
+			switch {
+			case !c.isMaster && c.produced() > outputEnd:
 				c.stallFor(stall{reason: forTurn, deadline: e.now.Add(drainTime)})
-			} else if !c.isMaster && used > inputQuantum {
+			case !c.isMaster && used > inputQuantum:
 				c.stallFor(stall{reason: forTurn})
-			} else if e.serve(c, r) {
+			case e.serve(c, r):
 				used += len(r.raw)
 			}
 			if c.stall.reason != notStalled || c.closing || c.overflowed {
