@@ -98,6 +98,10 @@ func (n *Node) Commit(ctx context.Context, r *group.Record) (*group.Record, erro
 	if len(data) > MaxRecordSize {
 		return nil, fmt.Errorf("the record takes %d bytes, and the limit is %d", len(data), MaxRecordSize)
 	}
+	// An entry that cannot be read back would stop every member, at every start.
+	if err := json.Unmarshal(data, new(group.Record)); err != nil {
+		return nil, fmt.Errorf("the record of group %q is not valid: %w", r.Name, err)
+	}
 	stored := r.Clone()
 	if stored.Version, err = n.submit(ctx, request{Write: &write{Name: r.Name, Version: r.Version, Record: r}}); err != nil {
 		return nil, err

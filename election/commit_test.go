@@ -263,3 +263,14 @@ func TestAFullFeedMergesChanges(t *testing.T) {
 		t.Errorf("%d changes, the last is %+v", len(backlog), last)
 	}
 }
+
+// An entry that cannot be read back would stop every member, at every start.
+func TestUnreadableEntryStaysOutOfTheLog(t *testing.T) {
+	s := newWorld(t, 1).formed(1)[0]
+	r := record("cache")
+	r.Master.Addr.Port = 0
+	if _, err := s.Commit(t.Context(), r); err == nil || !strings.Contains(err.Error(), "invalid port") {
+		t.Errorf("got %v", err)
+	}
+	s.put("cache", 1)
+}

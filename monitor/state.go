@@ -239,6 +239,8 @@ func (n *Node) recordInfo(info *group.Info, sent time.Time) {
 	}
 	if info.Master == nowhere {
 		info.Master = n.cfg.Addr // both mean parked
+	} else if _, err := group.ParseAddr(info.Master.String()); err != nil {
+		info.Master = group.Addr{} // Redis takes any host and port 0, but a record does not
 	}
 	now, prev := time.Now(), n.obs.Info
 	if prev != nil && prev.Run != info.Run {
