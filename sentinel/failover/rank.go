@@ -55,8 +55,9 @@ func (p *plan) lineage(nodes []*node) group.History {
 
 // plausibleHeir rules out a replica that has yet to get the group's data: one
 // that is empty, or that has run since it was recorded and never had a link.
+// FORCE in a Sync group accepts any loss, even that of everything.
 func (p *plan) plausibleHeir(n *node) bool {
-	if n == p.master {
+	if n == p.master || p.rec.Durability == group.Sync && p.rec.Failover.Force {
 		return true
 	}
 	neverLinked := n.info.Run == n.Run && n.info.LinkDown < 0

@@ -27,6 +27,9 @@ func (p *plan) relearn() {
 		p.relearnOrdered(slices.MaxFunc(enrolled, func(a, b *node) int {
 			return cmp.Or(cmp.Compare(a.info.Picket.Epoch, b.info.Picket.Epoch), compareBool(a.leads(), b.leads()), cmp.Compare(a.info.Offset, b.info.Offset))
 		}))
+	case p.rec.Durability == group.Sync && len(answering) < len(p.nodes) && !p.forced():
+		// Those that answer may have lost their dir, and the silent ones be members.
+		p.because(Reason{Kind: NoMember})
 	default:
 		// The group is found again as a new one is.
 		next := p.seat(group.Node{Addr: p.rec.Announced.Addr})
@@ -35,6 +38,8 @@ func (p *plan) relearn() {
 		announce(next)
 	}
 }
+
+func (p *plan) forced() bool { return p.rec.Request != nil && p.rec.Request.Force }
 
 func (n *node) leads() bool {
 	return n.info.Picket.Stance == group.StanceMaster || n.info.Picket.Stance == group.StanceDraining
@@ -57,7 +62,7 @@ func (p *plan) relearnOrdered(latest *node) {
 		return n == nil || n.info == nil || n.info.Run != member.Run
 	}
 	stays := latest.leads() && !slices.ContainsFunc(status.Set.Replicas, absent)
-	if !stays && (p.rec.Request == nil || !p.rec.Request.Force) {
+	if !stays && !p.forced() {
 		p.because(Reason{Kind: NoMember})
 		return
 	}

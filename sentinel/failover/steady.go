@@ -105,8 +105,8 @@ func (p *plan) obstacle(req group.Request) Reason {
 		// A master that has come back, or turned replica, may be the best left.
 		return n.usable() && (n != p.master || n.info.Run != n.Run || n.info.IsReplica)
 	})
-	if p.rec.Durability == group.Sync && !req.Force {
-		if !slices.ContainsFunc(p.replicas, p.member) && !p.allRestarted() {
+	if p.rec.Durability == group.Sync {
+		if !req.Force && !slices.ContainsFunc(p.replicas, p.member) && !p.allRestarted() {
 			return Reason{Kind: NoMember}
 		}
 	} else if !slices.ContainsFunc(p.holders(nodes), func(c holder) bool { return req.Cause != group.CauseDown || !p.stale(c.node) }) {
@@ -190,7 +190,7 @@ func (p *plan) demoted() {
 	m := p.master
 	heir := p.find(m.info.Master)
 	switch {
-	case heir == nil && m.info.LinkUp && len(p.replicas) < maxReplicas:
+	case heir == nil && m.info.LinkUp && !m.info.Master.IsZero() && len(p.replicas) < maxReplicas:
 		next := p.edit()
 		next.Replicas = append(next.Replicas, group.Node{Addr: m.info.Master})
 	case heir != nil && p.seenSince(heir, m.seen.RoleSince) && p.inherits(heir):
