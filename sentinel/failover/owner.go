@@ -25,12 +25,12 @@ func (p *plan) windUp() {
 // that cluster for [group.OrphanAfter]. They are then enrolled like new nodes.
 func (p *plan) adoptOrphans() bool {
 	owned := filter(p.nodes, func(n *node) bool { return n.info != nil && p.ownedByOthers(n) })
-	if len(owned) == 0 || p.rec.Ended || p.rec.Durability.Ordered() || p.master.info == nil {
+	if len(owned) == 0 || p.rec.Ended || p.rec.Durability.Ordered() || p.master.info == nil || p.master.Run == "" {
 		return false
 	}
 	for _, n := range owned {
 		status := n.info.Picket
-		if status.Group != p.rec.Name || status.Silence < group.OrphanAfter {
+		if status.Group != p.rec.Name || status.Silence < group.OrphanAfter || p.wouldBeWiped(n) {
 			return false
 		}
 		for _, member := range status.Set.Replicas {
@@ -48,4 +48,12 @@ func (p *plan) adoptOrphans() bool {
 		p.step(n, group.Deliver)
 	}
 	return true
+}
+
+// wouldBeWiped reports whether only its old orders keep n from syncing with a
+// master that has never had its data.
+func (p *plan) wouldBeWiped(n *node) bool {
+	m := p.master
+	_, related := group.History{}.Extend(m.info).Position(n.info)
+	return !related && n.info.Keys > 0 && !m.info.IsReplica && !p.ownedByOthers(m)
 }

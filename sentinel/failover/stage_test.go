@@ -174,6 +174,8 @@ func (s *stage) set(info *group.Info, arg string) {
 		info.Picket.Silence = time.Duration(s.number(value)) * time.Second
 	case "leaving":
 		info.Picket.Leaving = true
+	case "released":
+		info.Picket = &group.Status{ID: info.Picket.ID, Stance: group.StanceFree}
 	case "wiped": // after a restart, it has lost its dir too
 		info.Picket = &group.Status{ID: info.Picket.ID + "'", Stance: group.StanceFree}
 	case "restarted": // as an empty master
