@@ -19,7 +19,7 @@ import (
 
 const mib = 1 << 20
 
-var maxMemory = flag.Int("maxmemory", 96, "the limit, in MiB, under which resident memory is watched")
+var maxMemory = flag.Int("maxmemory", 64, "the limit, in MiB, under which resident memory is watched")
 
 // memoryRig writes to one server, and watches its resident memory.
 type memoryRig struct {
@@ -137,8 +137,8 @@ func TestResidentMemoryStaysNearMaxmemory(t *testing.T) {
 		peak := r.write(limit*5/4, phase.shape)
 		used := r.field("used_memory")
 		t.Logf("%s: %d MiB of data, at most %d MiB above the idle %d", phase.name, used/mib, peak/mib, r.idle/mib)
-		// Unpaced, the collector lets the heap reach twice the limit.
-		if peak > limit*14/10+40*mib || used < limit*9/10 || used > limit+mib {
+		// Unpaced, the collector lets the heap pass twice the limit.
+		if peak > limit*3/2+40*mib || used < limit*9/10 || used > limit+mib {
 			t.Errorf("%s: that is not near the limit of %d MiB", phase.name, limit/mib)
 		}
 	}

@@ -74,7 +74,8 @@ func (e *Engine) makeRoom(c *Client, r *request, flags command.Flags) bool {
 	if v.checked == e.data.Changes {
 		return true
 	}
-	if e.evict(); !v.behind || flags&command.DenyOOM == 0 && !(r.spec != nil && runsScript(r.spec)) {
+	grows := flags&command.DenyOOM != 0 || r.spec != nil && runsScript(r.spec)
+	if e.evict(); !v.behind || !grows {
 		return true
 	}
 	if c.ahead.round != v.round {

@@ -136,8 +136,8 @@ func TestSizeFollowsTheHeap(t *testing.T) {
 	limits, before, s := collection.DefaultLimits(), heap(), new(Stream)
 	g := s.AddGroup("g", ID{}, 0)
 	check := func(what string) {
-		if real := heap() - before; s.Size() < real*8/10 || s.Size() > real*12/10 {
-			t.Errorf("with %s, Size is %d, and the heap has grown by %d", what, s.Size(), real)
+		if grown := heap() - before; s.Size() < grown*8/10 || s.Size() > grown*12/10 {
+			t.Errorf("with %s, Size is %d, and the heap has grown by %d", what, s.Size(), grown)
 		}
 	}
 	for i := range uint64(100_000) {
