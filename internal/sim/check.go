@@ -139,6 +139,9 @@ func (w *world) checkCommit(old, next *group.Record) {
 	if promoted {
 		w.stats.Promotions++
 	}
+	if old.Failover.Phase == group.Draining && next.Master.Run != old.Master.Run {
+		w.checkHandOver(old.Master, next.Master)
+	}
 	if next.Failover.Phase == group.Relaying && old.Failover.Phase != group.Relaying {
 		w.stats.Relays++
 	}
@@ -154,6 +157,15 @@ func (w *world) checkCommit(old, next *group.Record) {
 		}
 		w.stats.Lossy++
 		w.newPromise(next.Term)
+	}
+}
+
+// checkHandOver holds for async groups too: the target of a switchover has all
+// that the master has acknowledged.
+func (w *world) checkHandOver(from, to group.Node) {
+	m, target := w.node(from.Addr).proc, w.node(to.Addr).proc
+	if m != nil && m.run == from.Run && target != nil && target.run == to.Run && !target.data.includes(m.acked) {
+		w.violate(LostWrite, "%s takes over at offset %d, without the write acknowledged at %d", to.Addr.Host, target.data.end(), m.acked.end())
 	}
 }
 
