@@ -94,13 +94,13 @@ func (g *generator) join(most int, pieces ...string) (text string) {
 // the written scripts check the words of errors.
 func randomProgram(g *generator) string {
 	var b strings.Builder
-	b.WriteString("local a, b, c, t = 1, '2', nil, {3, x = 4} local function f(...) return ... end local function run(p, q) ")
+	b.WriteString("local a, b, c, t, n = 1, '2', nil, {3, x = 4}, 0 local function f(...) return ... end local g = f local function run(p, q) ")
 	for range 1 + g.IntN(4) {
 		b.WriteString(g.lua(luaStatements, 3) + " ")
 	}
 	b.WriteString("return p, q end local r = {pcall(run, 5)} if not r[1] then r[2] = nil end " +
-		"r[4], r[5], r[6], r[7], r[8], r[9] = a, b, c, t[1], t[20], t.x " +
-		"for i = 1, 9 do r[i] = (type(r[i]) == 'table' or r[i] ~= r[i]) and 'opaque' or tostring(r[i]) end return r")
+		"r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11] = a, b, c, t[1], t[20], t.x, n, g() " +
+		"for i = 1, 11 do r[i] = (type(r[i]) == 'table' or r[i] ~= r[i]) and 'opaque' or tostring(r[i]) end return r")
 	return b.String()
 }
 
@@ -110,6 +110,8 @@ var (
 		"V = V", "V = E", "V = E", "V, V = E, E", "V, V, V = f(E, E)", "local p, c = E V = p", "local q = E", "local a, q = E, E",
 		"if E then S else S end", "if E then S elseif E then S end", "for i = 1, 2 do S end", "do S S end", "pcall(function() S S end)",
 		"for _, c in ipairs({E, E}) do V = c end", "while E do S break end", "repeat local b = E S until b or true", "if E then return E, E end",
+		"while E do S n = n + 1 if n > 5 then break end end", "repeat S n = n + 1 until n > 5 or E", "repeat if E then break end S until true",
+		"local c = E g = function() return c end", "V = g()",
 	}
 	luaExpressions = []string{
 		"V", "V", "K", "K", "E and E", "E or E", "E and E or E", "not E", "(E)", "(E == E)", "(E ~= E)", "(V < K)", "(V + K)", "(E .. '')",

@@ -116,7 +116,9 @@ func (s *Scripts) call(l *lua.LState, raises bool) int {
 	if failed {
 		result = errorTable("ERR " + problem)
 	} else {
+		s.inHost = true
 		r := replyReader{l: l, rest: s.host.Call(s.run, args)}
+		s.inHost = false
 		failed = r.rest[0] == '-'
 		result = r.value()
 	}

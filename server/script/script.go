@@ -79,6 +79,8 @@ type Scripts struct {
 	lua       *interpreter // nil until it is needed
 	run       *Run         // nil between runs
 	current   Run
+	// inHost is set while a run has called on the host.
+	inHost bool
 	// loading is the library whose top level is running.
 	loading *library
 	// unweighed counts the steps that libraries have taken since they were weighed,
@@ -198,6 +200,11 @@ func (s *Scripts) execute(w *resp.Writer, run Run, declared flags, call ...lua.L
 	s.current, s.run, in.out = run, &s.current, w
 	in.json.Reset()
 	if _, failure := in.vm.Run(&s.limits, in.main, call...); failure != nil {
+		if s.inHost {
+			// The interpreter has caught the server's own panic. The data may be
+			// half changed, and must not be served or replicated.
+			panic(failure.Stopped)
+		}
 		w.Buf = w.Buf[:from]
 		text := s.describe(failure)
 		if at := failure.At; at.Source != "" {
@@ -239,8 +246,9 @@ func (s *Scripts) describe(failure *sandbox.Failure) string {
 
 func (s *Scripts) check(elapsed time.Duration) error {
 	run := s.run
-	run.elapsed = elapsed
-	if err := s.host.Running(run, elapsed); err != nil || !run.killed {
+	run.elapsed, s.inHost = elapsed, true
+	err := s.host.Running(run, elapsed)
+	if s.inHost = false; err != nil || !run.killed {
 		return err
 	}
 	return errors.New("Script killed by user with " + run.killCommand() + "...") //nolint:staticcheck // Redis's words

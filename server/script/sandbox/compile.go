@@ -43,6 +43,7 @@ func (vm *VM) Compile(source, name string, env *lua.LTable) (fn *lua.LFunction, 
 		return nil, compileError(err, source, name)
 	}
 	proto := outer.FunctionPrototypes[0]
+	checkSizes(proto)
 	fn = &lua.LFunction{Env: env, Proto: proto}
 	for _, upvalue := range proto.DbgUpvalues {
 		for i, h := range helpers {
@@ -52,6 +53,18 @@ func (vm *VM) Compile(source, name string, env *lua.LTable) (fn *lua.LFunction, 
 		}
 	}
 	return fn, nil
+}
+
+// checkSizes panics with a syntaxError if a jump or a count may have overflowed
+// its field, which the compiler does not always notice.
+func checkSizes(proto *lua.FunctionProto) {
+	const maxInstructions, maxUpvalues = 1<<17 - 1, 255
+	if len(proto.Code) > maxInstructions || len(proto.DbgUpvalues) > maxUpvalues {
+		panic(syntaxError{proto.LineDefined, tooComplex})
+	}
+	for _, inner := range proto.FunctionPrototypes {
+		checkSizes(inner)
+	}
 }
 
 func compileError(err error, source, name string) error {

@@ -94,7 +94,8 @@ func (m *meter) refuel() {
 
 func (m *meter) stop(cause error) {
 	m.stopped, m.fuel = cause, 0
-	Throw(m.current, lua.LString(cause.Error()))
+	summary, _, _ := strings.Cut(cause.Error(), "\n")
+	Throw(m.current, lua.LString(summary))
 }
 
 // measure stops the run unless it can afford more bytes. Go keeps no account by

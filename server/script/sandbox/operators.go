@@ -136,7 +136,8 @@ func constructorKey(l *lua.LState) int {
 }
 
 // settle follows a constructor that used constructorKey, and moves the keys that
-// turned out not to be sparse.
+// turned out not to be sparse. Any further arguments are a place, and the items
+// from there on.
 func settle(l *lua.LState) int {
 	t := l.Get(1).(*lua.LTable)
 	for i := alwaysDense + 1; i <= t.Len(); i++ {
@@ -145,6 +146,10 @@ func settle(l *lua.LState) int {
 		}
 	}
 	absorb(t, t.Len()+1)
+	for i := 3; i <= l.GetTop(); i++ {
+		SetInt(t, CheckInt(l, 2)+i-3, l.Get(i))
+	}
+	l.SetTop(1)
 	return 1
 }
 

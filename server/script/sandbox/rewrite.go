@@ -17,7 +17,10 @@ const (
 	maxCompileWork = 100e6
 )
 
-const tooDeep = "chunk has too many syntax levels"
+const (
+	tooDeep    = "chunk has too many syntax levels"
+	tooComplex = "function or expression too complex"
+)
 
 type syntaxError struct {
 	line    int
@@ -31,7 +34,8 @@ type syntaxError struct {
 //	t[k], {[k] = v}   finds and places those keys
 //	for i = a, b      accepts strings
 //
-// It panics with a syntaxError.
+// It also steers around the forms that gopher-lua compiles wrongly. It panics with
+// a syntaxError.
 type rewriter struct {
 	locals []string
 	depth  int
@@ -65,7 +69,7 @@ func (r *rewriter) descend(node ast.PositionHolder) {
 	case len(r.locals) > maxLocals:
 		panic(syntaxError{node.Line(), "too many local variables"})
 	case r.work > maxCompileWork:
-		panic(syntaxError{node.Line(), "function or expression too complex"})
+		panic(syntaxError{node.Line(), tooComplex})
 	}
 	r.work += r.depth
 }
@@ -115,10 +119,15 @@ func (r *rewriter) statement(stmt ast.Stmt) ast.Stmt {
 		s.Condition, s.Then, s.Else = r.expr(s.Condition), r.block(s.Then), r.block(s.Else)
 	case *ast.WhileStmt:
 		s.Condition, s.Stmts = r.expr(s.Condition), r.block(s.Stmts)
+		if startsWithConstant(s.Condition) {
+			exit := at(s, &ast.IfStmt{Condition: s.Condition, Else: []ast.Stmt{at(s, &ast.BreakStmt{})}})
+			s.Condition, s.Stmts = at(s, &ast.TrueExpr{}), slices.Insert(s.Stmts, 0, landing(s), ast.Stmt(exit))
+		}
 	case *ast.RepeatStmt:
 		outer := len(r.locals)
 		r.statements(s.Stmts)
 		s.Condition, r.locals = r.expr(s.Condition), r.locals[:outer]
+		s.Stmts = slices.Insert(s.Stmts, 0, landing(s))
 	case *ast.NumberForStmt:
 		s.Init, s.Limit, s.Step = r.bound(s.Init, "initial value"), r.bound(s.Limit, "limit"), r.bound(s.Step, "step")
 		r.block(s.Stmts, s.Name)
@@ -133,6 +142,23 @@ func (r *rewriter) statement(stmt ast.Stmt) ast.Stmt {
 		panic(syntaxError{s.Line(), "Lua 5.1 has no goto"})
 	}
 	return stmt
+}
+
+// landing is an instruction without effect. The compiler misdirects a jump back to
+// another jump, which is what a constant condition at the top of a loop becomes.
+func landing(where ast.Stmt) ast.Stmt {
+	return at(where, &ast.DoBlockStmt{Stmts: []ast.Stmt{at(where, &ast.LocalAssignStmt{Names: []string{"(landing)"}})}})
+}
+
+func startsWithConstant(e ast.Expr) bool {
+	switch e := e.(type) {
+	case *ast.LogicalOpExpr:
+		return startsWithConstant(e.Lhs)
+	case *ast.UnaryNotOpExpr:
+		return startsWithConstant(e.Expr)
+	}
+	_, constant := e.(ast.ConstExpr)
+	return constant
 }
 
 // declaration keeps "local f = function" from seeing itself. The parser tells it
@@ -210,143 +236,4 @@ func (r *rewriter) bound(e ast.Expr, role string) ast.Expr {
 		return e
 	}
 	return helperCall(e, boundHelper, at(e, &ast.StringExpr{Value: role}), e)
-}
-
-// isOpen reports whether an expression may have any number of values.
-func isOpen(e ast.Expr) bool {
-	switch e := e.(type) {
-	case *ast.FuncCallExpr:
-		return !e.AdjustRet
-	case *ast.Comma3Expr:
-		return !e.AdjustRet
-	}
-	return false
-}
-
-// single cuts an expression to one value.
-func single(e ast.Expr) {
-	switch e := e.(type) {
-	case *ast.FuncCallExpr:
-		e.AdjustRet = true
-	case *ast.Comma3Expr:
-		e.AdjustRet = true
-	}
-}
-
-func helperCall(where ast.Expr, name string, args ...ast.Expr) ast.Expr {
-	single(args[len(args)-1])
-	return at(where, &ast.FuncCallExpr{Func: at(where, &ast.IdentExpr{Value: name}), Args: args, AdjustRet: true})
-}
-
-func (r *rewriter) exprs(list []ast.Expr) {
-	for i, e := range list {
-		list[i] = r.expr(e)
-	}
-}
-
-func (r *rewriter) expr(expr ast.Expr) ast.Expr {
-	r.descend(expr)
-	defer func() { r.depth-- }()
-	switch e := expr.(type) {
-	case *ast.NumberExpr:
-		f, ok := ParseNumber(e.Value)
-		if !ok {
-			panic(syntaxError{e.Line(), "malformed number near '" + e.Value + "'"})
-		}
-		e.Value = strconv.FormatFloat(f, 'g', -1, 64)
-		r.constant(e.Value)
-	case *ast.StringExpr:
-		r.constant(e.Value)
-	case *ast.IdentExpr:
-		if !slices.Contains(r.locals, e.Value) {
-			r.constant(e.Value)
-		}
-	case *ast.Comma3Expr:
-		r.fn.usesDots = true
-	case *ast.AttrGetExpr:
-		if e.Object, e.Key = r.expr(e.Object), r.expr(e.Key); maybeSparse(e.Key) {
-			return helperCall(e, getHelper, e.Object, e.Key)
-		}
-	case *ast.TableExpr:
-		return r.constructor(e)
-	case *ast.FuncCallExpr:
-		if e.Func != nil {
-			e.Func = r.expr(e.Func)
-		} else {
-			e.Receiver = r.expr(e.Receiver)
-			r.constant(e.Method)
-		}
-		r.exprs(e.Args)
-	case *ast.FunctionExpr:
-		r.function(e)
-	case *ast.StringConcatOpExpr:
-		return r.concatenation(e)
-	case *ast.LogicalOpExpr:
-		e.Lhs, e.Rhs = r.expr(e.Lhs), r.expr(e.Rhs)
-	case *ast.RelationalOpExpr:
-		e.Lhs, e.Rhs = r.expr(e.Lhs), r.expr(e.Rhs)
-	case *ast.ArithmeticOpExpr:
-		e.Lhs, e.Rhs = r.expr(e.Lhs), r.expr(e.Rhs)
-		r.constant(strconv.Itoa(r.work)) // it may be folded into a new one
-	case *ast.UnaryMinusOpExpr:
-		e.Expr = r.expr(e.Expr)
-	case *ast.UnaryNotOpExpr:
-		e.Expr = r.expr(e.Expr)
-	case *ast.UnaryLenOpExpr:
-		e.Expr = r.expr(e.Expr)
-	}
-	return expr
-}
-
-func maybeSparse(key ast.Expr) bool {
-	switch key := key.(type) {
-	case *ast.StringExpr:
-		return false
-	case *ast.NumberExpr:
-		f, _ := ParseNumber(key.Value)
-		return f > alwaysDense
-	}
-	return true
-}
-
-func (r *rewriter) constructor(e *ast.TableExpr) ast.Expr {
-	unsettled := false
-	for i, field := range e.Fields {
-		if field.Value = r.expr(field.Value); field.Key != nil || i < len(e.Fields)-1 {
-			single(field.Value)
-		}
-		if field.Key == nil {
-			continue
-		}
-		if field.Key = r.expr(field.Key); maybeSparse(field.Key) {
-			field.Key, unsettled = helperCall(field.Key, keyHelper, field.Key), true
-		}
-	}
-	if unsettled {
-		return helperCall(e, settleHelper, e)
-	}
-	return e
-}
-
-func (r *rewriter) function(e *ast.FunctionExpr) {
-	outer, variables := r.fn, slices.Clip(e.ParList.Names)
-	r.fn = functionFacts{constants: map[string]struct{}{}}
-	if e.ParList.HasVargs {
-		variables = append(variables, "arg")
-	}
-	r.block(e.Stmts, variables...)
-	r.fn = outer
-}
-
-func (r *rewriter) concatenation(e *ast.StringConcatOpExpr) ast.Expr {
-	var operands []ast.Expr
-	for link, more := e, true; more; {
-		operands = append(operands, link.Lhs)
-		rest := link.Rhs
-		if link, more = rest.(*ast.StringConcatOpExpr); !more {
-			operands = append(operands, rest)
-		}
-	}
-	r.exprs(operands)
-	return helperCall(e, concatHelper, operands...)
 }

@@ -116,7 +116,8 @@ func TestCompilingIsBounded(t *testing.T) {
 	}
 	wantAll(t, unhurried, "too many syntax levels", "return "+strings.Repeat("not ", 1e4)+"1", "return 1"+strings.Repeat("+1", 1e4),
 		"return "+strings.Repeat("(", 1e6), "return "+strings.Repeat("a^", 5e5))
-	wantAll(t, unhurried, "too complex", "return {"+constants.String()+"}")
+	wantAll(t, unhurried, "too complex", "return {"+constants.String()+"}", "return {"+strings.Repeat("1,", 30_000)+"}",
+		"local a, b for i = 1, 2 do "+strings.Repeat("a=b ", 140_000)+"end")
 	wantAll(t, unhurried, "longer than", strings.Repeat(" ", MaxSource+1))
 	wantAll(t, unhurried, "no goto", "::a:: goto a")
 }

@@ -13,6 +13,7 @@ package sandbox
 
 import (
 	"fmt"
+	"runtime/debug"
 
 	lua "github.com/yuin/gopher-lua"
 )
@@ -65,8 +66,8 @@ type Position struct {
 type Failure struct {
 	Value lua.LValue
 	At    Position
-	// Stopped is set, in place of Value, if the run was ended from outside or by
-	// its memory limit.
+	// Stopped says why the run was ended in a way that pcall cannot catch: by its
+	// limits, or by a panic in Go.
 	Stopped error
 }
 
@@ -166,7 +167,9 @@ func enter(l *lua.LState) int {
 		cause := recover()
 		if _, ok := cause.(*lua.ApiError); !ok {
 			l.Dead = true // its upvalues are still open
-			cause = &lua.ApiError{Object: lua.LString(fmt.Sprint("internal error: ", cause)), StackTrace: noTrace}
+			text := fmt.Sprint("internal error: ", cause)
+			vmOf(l).stopped = fmt.Errorf("%s\n%s", text, debug.Stack())
+			cause = &lua.ApiError{Object: lua.LString(text), StackTrace: noTrace}
 		}
 		panic(cause)
 	}()
