@@ -234,7 +234,7 @@ func (c *Context) setWith(opt *options, value []byte) {
 		c.Notify(GenericEvent, "expire", c.Key.Name)
 	}
 	switch {
-	case opt.given == 0:
+	case opt.given == 0, opt.given == optKeepTTL && at == 0:
 		c.propagate()
 	case at != 0:
 		c.propagateAs(wordSet, c.Key.Name, value, wordPXAt, c.decimal(at))
