@@ -61,19 +61,25 @@ func (o *options) auth() command {
 	return nil
 }
 
-// pingPeriod is a tenth of down-after, and at most a second. That bound gives way
-// when there are thousands of nodes, and a replica whose down-after is long
-// enough is then pinged only with its INFO. It needs the lock.
+// pingPeriod is a tenth of down-after, and at most a second. With over a thousand
+// nodes, a period of a second grows to as much as a quarter of down-after, or a
+// third for a replica that has its link. It needs the lock.
 func (n *Node) pingPeriod() time.Duration {
-	period := clamp(n.opts.downAfter/10, minPingPeriod, n.monitor.load.stretch(usualPingPeriod, maxPingRate))
-	if info := n.obs.Info; period > usualPingPeriod && info != nil && info.IsReplica && info.LinkUp {
-		return max(period, n.opts.infoPeriod())
+	if tenth := n.opts.downAfter / 10; tenth < usualPingPeriod {
+		return max(tenth, minPingPeriod)
 	}
-	return period
+	period := n.monitor.load.stretch(usualPingPeriod, maxPingRate)
+	if info := n.obs.Info; period > usualPingPeriod && info != nil && info.IsReplica && info.LinkUp {
+		return min(2*period, n.opts.downAfter/3)
+	}
+	return min(period, n.opts.downAfter/4)
 }
 
-func (o *options) infoPeriod() time.Duration {
-	return clamp(o.downAfter/3, minInfoPeriod, maxInfoPeriod)
+// infoPeriod needs the lock. It stays well under [group.OrphanAfter], for INFO is
+// how the leader learns that a picket node is due an order.
+func (n *Node) infoPeriod() time.Duration {
+	usual := clamp(n.opts.downAfter/3, minInfoPeriod, maxInfoPeriod)
+	return min(n.monitor.load.stretch(usual, maxInfoRate), group.OrphanAfter/2)
 }
 
 // patience is how long a reply may take before another connection is tried.
@@ -87,11 +93,12 @@ func clamp(d, lo, hi time.Duration) time.Duration { return min(max(d, lo), hi) }
 // quick schedules only when hundreds of nodes are on them at once.
 const (
 	maxRedialRate    = 1000
-	maxEagerInfoRate = 1000
+	maxEagerInfoRate = 250
+	maxInfoRate      = 300
 	maxAuditRate     = 200
 	maxOpenAuditRate = 20 // of nodes that need no password
-	maxPingRate      = 2000
-	maxHelloRate     = 200
+	maxPingRate      = 1000
+	maxHelloRate     = 50
 )
 
 // startBurst is how far first dials may run ahead of maxRedialRate.

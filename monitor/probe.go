@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/picket-ha/picket/internal/group"
@@ -183,7 +184,7 @@ func (n *Node) recordValid() {
 	}
 	if n.audited != n.obs.Info.Run && !n.muted {
 		n.audited = n.obs.Info.Run
-		n.auditor.Kick()
+		n.auditor.KickIn(rand.N(share(&n.monitor.load.nodes, maxAuditRate) + 1))
 	}
 	n.down, n.answering, n.problem = false, true, ""
 }

@@ -252,6 +252,6 @@ func (n *Node) recordInfo(info *group.Info, sent time.Time) {
 		n.stirredAt = now
 	}
 	n.obs.Info, n.obs.InfoAt, n.infoRead = info, sent, now
-	n.infoDue = n.monitor.clock.slotAfter(now, n.opts.infoPeriod(), n.phase)
+	n.infoDue = n.monitor.clock.slotAfter(now, n.infoPeriod(), n.phase)
 	n.stale, n.changed = false, true
 }

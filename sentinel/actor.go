@@ -82,7 +82,7 @@ func (a *actor) carryOut(w *watch, rec *group.Record, view failover.View, d fail
 // propose commits next, unless it is nil.
 func (a *actor) propose(w *watch, next *group.Record, now time.Time) {
 	if next != nil {
-		a.write(w, now, func(ctx context.Context) error {
+		a.write(w, isChore(w.record, next), now, func(ctx context.Context) error {
 			_, err := w.s.raft.Commit(ctx, next)
 			return err
 		})
@@ -90,15 +90,20 @@ func (a *actor) propose(w *watch, next *group.Record, now time.Time) {
 }
 
 func (a *actor) expire(w *watch, rec *group.Record, now time.Time) {
-	a.write(w, now, func(ctx context.Context) error { return w.s.raft.Delete(ctx, rec.Name, rec.Version) })
+	a.write(w, true, now, func(ctx context.Context) error { return w.s.raft.Delete(ctx, rec.Name, rec.Version) })
 }
 
-func (a *actor) write(w *watch, now time.Time, change func(context.Context) error) {
+// isChore reports whether a commit is only bookkeeping, for which no client waits.
+func isChore(old, next *group.Record) bool {
+	return old == nil || !old.Changing() && !next.Changing() && old.Epoch == next.Epoch && old.Set.Version == next.Set.Version
+}
+
+func (a *actor) write(w *watch, chore bool, now time.Time, change func(context.Context) error) {
 	if a.committing || a.behind(w) || !w.lasted(a.notBefore, 0, now) {
 		return
 	}
 	a.committing = true
-	w.spawn(commitTimeout, change, func(w *watch, err error) {
+	w.spawn(chore, commitTimeout, change, func(w *watch, err error) {
 		a.committing = false
 		if latest := w.s.raft.Record(w.name); latest != nil {
 			a.awaited = latest.Version
@@ -110,9 +115,14 @@ func (a *actor) write(w *watch, now time.Time, change func(context.Context) erro
 	})
 }
 
-// spawn runs work beside the watch, and then done on it.
-func (w *watch) spawn(timeout time.Duration, work func(context.Context) error, done func(*watch, error)) {
+// spawn runs work beside the watch, and then done on it. A chore takes its turn
+// behind other groups'.
+func (w *watch) spawn(chore bool, timeout time.Duration, work func(context.Context) error, done func(*watch, error)) {
 	w.s.tasks.Go(func() {
+		if chore {
+			w.s.chores <- struct{}{}
+			defer func() { <-w.s.chores }()
+		}
 		ctx, cancel := context.WithTimeout(w.s.ctx, timeout)
 		defer cancel()
 		err := work(ctx)
@@ -158,7 +168,7 @@ func (a *actor) start(w *watch, rec *group.Record, node *monitor.Node, step grou
 		return nil
 	}
 	do := func(ctx context.Context) error { return node.Do(ctx, step, verify) }
-	w.spawn(stepTimeout, do, func(w *watch, err error) {
+	w.spawn(step.Action == group.Probe && !rec.Changing(), stepTimeout, do, func(w *watch, err error) {
 		st.running, st.ended = false, time.Now()
 		_, refused := errors.AsType[*monitor.ReplyError](err)
 		switch {

@@ -192,7 +192,7 @@ func (w *watch) follow(before *group.Record, named group.Announcement, v stock.V
 	w.herald.recorded(before, after, false, cluster, now)
 	if ledger := w.s.migration.ledger; !c.saving && ledger.Page(w.name).Claim != named {
 		c.saving = true
-		w.spawn(commitTimeout, func(context.Context) error { return ledger.SetClaim(w.name, named) }, func(w *watch, err error) {
+		w.spawn(false, commitTimeout, func(context.Context) error { return ledger.SetClaim(w.name, named) }, func(w *watch, err error) {
 			// After a failure it stays set: the claim is only a head start on a hello.
 			if w.company.saving = err != nil; err != nil {
 				w.log.Error().Err(err).Msg("cannot store the master that stock sentinels name")

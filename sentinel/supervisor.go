@@ -20,6 +20,14 @@ import (
 // reviewPeriod paces what concerns all groups at once, and is in no hurry.
 const reviewPeriod = 2 * time.Second
 
+// The runtime runs goroutines in the order in which they became ready. These
+// keep thousands of groups from putting seconds of work in front of Raft's.
+const (
+	maxRounds  = 2  // watches that run at once
+	maxChores  = 32 // commits and probes under way that no failover waits for
+	maxGreeted = 16
+)
+
 // rankDelay lets many groups that enrol together be ranked once.
 const rankDelay = 10 * time.Millisecond
 
@@ -36,6 +44,8 @@ type supervisor struct {
 	address  *address
 	yielding yielding
 	rankDue  *time.Timer
+	// Each holds a token for every round or chore that is under way.
+	rounds, chores chan struct{}
 
 	migration migration
 
@@ -59,6 +69,7 @@ type clusterView struct {
 
 func newSupervisor(cfg *config.Config, log *logging.Log, shutdown func()) (*supervisor, error) {
 	s := &supervisor{cfg: cfg, log: log, shutdown: shutdown, watches: map[string]*watch{}}
+	s.rounds, s.chores = make(chan struct{}, maxRounds), make(chan struct{}, maxChores)
 	s.notifier = notify.New(log.Logger, cfg.Dir)
 	s.reports = newReports(s.wake)
 	// Peers are dialled only once the catalog has their credentials.
@@ -127,10 +138,13 @@ func (s *supervisor) run() {
 			}
 			s.dispatch(change)
 		case <-s.raft.StatusChanged():
-			s.readCluster()
-			s.tellAll(func(*mailbox) {})
+			// While it forms, a cluster is nothing to the watches.
+			old := s.cluster.Load()
+			if s.readCluster(); old.Cluster != "" || s.cluster.Load().Cluster != "" {
+				s.tellAll(func(*mailbox) {})
+			}
 		case <-s.raft.HelloChanged():
-			s.tellAll(func(m *mailbox) { m.hello = true })
+			s.greet()
 		case <-s.reports.changed:
 			if err := s.raft.Broadcast(s.reports.encode()); err != nil {
 				s.log.Error().Err(err).Msg("cannot tell the other sentinels what is down")
@@ -197,6 +211,20 @@ func (s *supervisor) tellAll(word func(*mailbox)) {
 	s.mu.RUnlock()
 	for _, w := range watches {
 		w.post(word)
+	}
+}
+
+// greet publishes a new hello at once on a few groups. Peers need hear it only
+// once, and the other groups follow in their turn.
+func (s *supervisor) greet() {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	left := maxGreeted
+	for _, w := range s.watches {
+		w.post(func(m *mailbox) { m.hello = true })
+		if left--; left == 0 {
+			return
+		}
 	}
 }
 

@@ -117,6 +117,8 @@ func (w *watch) run() time.Duration {
 	if w.s.ctx.Err() != nil {
 		return task.UntilKicked
 	}
+	w.s.rounds <- struct{}{}
+	defer func() { <-w.s.rounds }()
 	w.deadline = time.Time{}
 	w.round(time.Now())
 	if w.entry == nil && w.record == nil && w.actor.idle() && w.s.retire(w) || w.deadline.IsZero() {
