@@ -144,7 +144,8 @@ func show(v resp.Value) string {
 }
 
 var families = []*family{&stringFamily, &bitFamily, &sortedFamily, &geoFamily,
-	&listFamily, &setFamily, &hashFamily, &fieldExpiryFamily, &sortFamily, &streamFamily}
+	&listFamily, &setFamily, &hashFamily, &fieldExpiryFamily, &sortFamily, &streamFamily, &scriptFamily,
+}
 
 func TestRepliesMatchPeers(t *testing.T) {
 	forEachPeer(t, func(t *testing.T, name string, peer lab.System) {

@@ -210,7 +210,7 @@ func (s *Scripts) registerFunction(l *lua.LState) int {
 	lib, f := s.loading, &function{description: lua.LNil}
 	switch {
 	case lib == nil:
-		raise(l, registerName+" can only be called on FUNCTION LOAD command")
+		return raise(l, registerName+" can only be called on FUNCTION LOAD command")
 	case l.GetTop() == 1:
 		f.setNamed(l)
 	case l.GetTop() == 2:

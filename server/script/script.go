@@ -251,7 +251,7 @@ func (s *Scripts) check(elapsed time.Duration) error {
 	if s.inHost = false; err != nil || !run.killed {
 		return err
 	}
-	return errors.New("Script killed by user with " + run.killCommand() + "...") //nolint:staticcheck // Redis's words
+	return errors.New("Script killed by user with " + run.killCommand() + "...")
 }
 
 func (s *Scripts) kill(function bool) Handler {

@@ -162,7 +162,7 @@ func (d *jsonDecoder) number(rest string) token {
 
 // hasPrefixOfBase reports whether a number looks octal or hexadecimal.
 func hasPrefixOfBase(s string) bool {
-	return len(s) > 1 && s[0] == '0' && strings.Contains("0123456789xX", s[1:2])
+	return len(s) > 1 && s[0] == '0' && strings.ContainsAny(s[1:2], "0123456789xX")
 }
 
 func (d *jsonDecoder) string() token {

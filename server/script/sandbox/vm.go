@@ -74,7 +74,7 @@ type Failure struct {
 // New returns a world whose Globals are nil until the caller sets them.
 func New() *VM {
 	vm := &VM{root: lua.NewState(lua.Options{SkipOpenLibs: true, CallStackSize: 1, RegistrySize: 128})}
-	vm.meter.vm = vm
+	vm.meter = meter{vm: vm}
 	vm.root.G.MainThread = vm.root
 	vm.frozenMeta = NewTable(0, 0)
 	vm.frozen = map[*lua.LTable]struct{}{}
