@@ -187,18 +187,25 @@ func (f frame) name(register, pc int) string {
 		case lua.OP_GETUPVAL:
 			return "upvalue '" + f.fn.Proto.DbgUpvalues[i.b] + "'"
 		case lua.OP_GETTABLE, lua.OP_GETTABLEKS:
-			return "field '" + f.keyName(i.c) + "'"
+			return "field '" + f.keyName(i.c, pc) + "'"
 		case lua.OP_SELF:
-			return "method '" + f.keyName(i.c) + "'"
+			return "method '" + f.keyName(i.c, pc) + "'"
 		}
 		break
 	}
 	return ""
 }
 
-func (f frame) keyName(x int) string {
-	if key, ok := f.operand(x).(lua.LString); ok && x&constantBit != 0 {
-		return string(key)
+// keyName returns operand x of the instruction at pc, if it is a constant string.
+func (f frame) keyName(x, pc int) string {
+	var key lua.LValue
+	if x&constantBit != 0 {
+		key = f.operand(x)
+	} else if before := f.instruction(max(pc-1, 0)); before.op == lua.OP_LOADK && before.a == x {
+		key = f.fn.Proto.Constants[before.bx]
+	}
+	if name, ok := key.(lua.LString); ok {
+		return string(name)
 	}
 	return "?"
 }

@@ -221,6 +221,11 @@ func (r *rewriter) store(target, value ast.Expr) ast.Stmt {
 	}
 	name := target.(*ast.IdentExpr).Value
 	if slices.Contains(r.locals, name) {
+		// A call that is cut to one value, and assigned to the last parameter, would
+		// be made in that parameter's register, over the variables after it.
+		if call, ok := value.(*ast.FuncCallExpr); ok {
+			call.AdjustRet = false
+		}
 		return at(target, &ast.AssignStmt{Lhs: []ast.Expr{target}, Rhs: []ast.Expr{value}})
 	}
 	r.constant(name)
