@@ -180,7 +180,8 @@ func (r *rewriter) declaration(s *ast.LocalAssignStmt) {
 }
 
 // assignment evaluates all operands into variables before it assigns any, if
-// there are several.
+// there are several. It does so for "v = a and b" too, where the compiler may leave
+// v as it was.
 func (r *rewriter) assignment(s *ast.AssignStmt) ast.Stmt {
 	r.exprs(s.Rhs)
 	for _, target := range s.Lhs {
@@ -188,7 +189,9 @@ func (r *rewriter) assignment(s *ast.AssignStmt) ast.Stmt {
 			field.Object, field.Key = r.expr(field.Object), r.expr(field.Key)
 		}
 	}
-	if len(s.Lhs) == 1 && len(s.Rhs) == 1 {
+	_, toVariable := s.Lhs[0].(*ast.IdentExpr)
+	_, logical := s.Rhs[0].(*ast.LogicalOpExpr)
+	if len(s.Lhs) == 1 && len(s.Rhs) == 1 && (!toVariable || !logical) {
 		return r.store(s.Lhs[0], s.Rhs[0])
 	}
 	operands := at(s, &ast.LocalAssignStmt{})
