@@ -42,7 +42,6 @@ func (m *moving) Dial(ctx context.Context, network, addr string) (net.Conn, erro
 func TestAllAddressesChangeBehindHostnames(t *testing.T) {
 	over(t, bothWays, func(t *testing.T, kind servers) {
 		hosts := filepath.Join(t.TempDir(), "hosts")
-		name := func(p *lab.Process) string { return fmt.Sprintf("host-%d.test", p.Host) }
 		network := new(moving)
 		move := func() {
 			network.subnet.Add(1)
@@ -66,50 +65,63 @@ func TestAllAddressesChangeBehindHostnames(t *testing.T) {
 		first := r.Servers[0]
 		for _, p := range r.Processes() {
 			// As in a pod, each listens on whatever address it has.
-			r.editConfig(p, "bind "+p.Addr.Host, "bind "+name(p), hostAndPort(first.Addr), fmt.Sprint(name(first), " ", first.Addr.Port))
+			r.editConfig(p, "bind "+p.Addr.Host, "bind "+hostname(p), hostAndPort(first.Addr), fmt.Sprint(hostname(first), " ", first.Addr.Port))
 			if p.Sentinel {
-				must(t, p.AppendConfig("sentinel resolve-hostnames yes", "sentinel announce-hostnames yes", "sentinel announce-ip "+name(p)))
+				must(t, p.AppendConfig("sentinel resolve-hostnames yes", "sentinel announce-hostnames yes", "sentinel announce-ip "+hostname(p)))
 			} else {
-				must(t, p.AppendConfig("replica-announce-ip "+name(p)))
+				must(t, p.AppendConfig("replica-announce-ip "+hostname(p)))
 			}
 		}
-		// serving waits until all sentinels name one master, which takes a write
-		// that reaches the other live servers.
-		serving := func() (master *lab.Process) {
-			r.until("a master under its name", func() error {
-				var named []string
-				for _, s := range r.Sentinels {
-					addr, err := s.Do(r.ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", lab.MasterName).StringSlice()
-					entries, listErr := s.Entries(r.ctx, "REPLICAS")
-					if err = errors.Join(err, listErr, s.Do(r.ctx, "SENTINEL", "CKQUORUM", lab.MasterName).Err()); err != nil || len(entries) != 2 {
-						return fmt.Errorf("%s lists %d replicas: %w", s, len(entries), err)
-					}
-					named = append(named, addr[0])
-				}
-				i := slices.IndexFunc(r.Servers, func(p *lab.Process) bool { return name(p) == named[0] })
-				if i < 0 || len(slices.Compact(named)) != 1 {
-					return fmt.Errorf("the sentinels name %v", named)
-				}
-				master = r.Servers[i]
-				info, err := master.Info(r.ctx)
-				if err != nil {
-					return err
-				}
-				others := len(lab.Live(r.Servers)) - 1
-				if len(info.Replicas) != others || kind.sync && len(info.Picket.Set.Replicas) != others {
-					return fmt.Errorf("%s has the replicas %v", master, info.Replicas)
-				}
-				return master.Do(r.ctx, "INCR", "moves").Err()
-			})
-			return master
-		}
 		r.up(r.Processes()...)
-		serving()
+		r.servingByName(kind)
 
 		lab.Kill(r.Processes()...)
 		move()
 		r.up(r.Processes()...)
-		serving().Kill()
-		serving()
+		r.servingByName(kind).Kill()
+		r.servingByName(kind)
 	})
+}
+
+func hostname(p *lab.Process) string { return fmt.Sprintf("host-%d.test", p.Host) }
+
+// servingByName waits until the master takes a write, with the other live
+// servers as its replicas.
+func (r rig) servingByName(kind servers) (master *lab.Process) {
+	r.until("a master under its name", func() (err error) {
+		if master, err = r.masterByName(); err != nil {
+			return err
+		}
+		info, err := master.Info(r.ctx)
+		if err != nil {
+			return err
+		}
+		others := len(lab.Live(r.Servers)) - 1
+		if len(info.Replicas) != others || kind.sync && len(info.Picket.Set.Replicas) != others {
+			return fmt.Errorf("%s has the replicas %v", master, info.Replicas)
+		}
+		return master.Do(r.ctx, "INCR", "moves").Err()
+	})
+	return master
+}
+
+// masterByName returns the server whose host name all the sentinels give.
+func (r rig) masterByName() (*lab.Process, error) {
+	var named []string
+	for _, s := range r.Sentinels {
+		addr, err := s.Do(r.ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", lab.MasterName).StringSlice()
+		entries, listErr := s.Entries(r.ctx, "REPLICAS")
+		if err = errors.Join(err, listErr, s.Do(r.ctx, "SENTINEL", "CKQUORUM", lab.MasterName).Err()); err != nil {
+			return nil, err
+		}
+		if len(entries) != 2 {
+			return nil, fmt.Errorf("%s lists %d replicas", s, len(entries))
+		}
+		named = append(named, addr[0])
+	}
+	i := slices.IndexFunc(r.Servers, func(p *lab.Process) bool { return hostname(p) == named[0] })
+	if i < 0 || len(slices.Compact(slices.Clone(named))) != 1 {
+		return nil, fmt.Errorf("the sentinels name %v", named)
+	}
+	return r.Servers[i], nil
 }
