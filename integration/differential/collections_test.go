@@ -168,7 +168,7 @@ hscan <key> 0 count 1000 <scan>...
 	pools: collectionPools(map[string]string{
 		"pair":  "<element> <element>,<element> <element>,<element> <int>,<element> <float>",
 		"whole": "hgetall,hkeys,hvals",
-		"all":   "0,1000,1000 withvalues,x,1 values,-9223372036854775807 withvalues,-9223372036854775808",
+		"all":   "0,1000,1000 withvalues,x,1 values,9223372036854775807 withvalues,-9223372036854775808",
 		"scan":  "<match>,<match>,novalues",
 	}),
 	invent:   collectionInventions,
