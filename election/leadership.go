@@ -28,6 +28,7 @@ func (c *cluster) lead(ctx context.Context) {
 	c.node.repeat(ctx, pingInterval, func() {
 		term := c.raft.CurrentTerm()
 		if !c.leads(term) {
+			c.trans.forgetSilentLeader(ctx)
 			return
 		}
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -52,6 +52,24 @@ func TestASilentLeaderIsReplacedAndKnowsIt(t *testing.T) {
 	w.allHave(r, w.settled(all...)...)
 }
 
+func TestACandidateForgetsALeaderThatIsGone(t *testing.T) {
+	w := newWorld(t, 2)
+	all := w.formed(3)
+	w.putOn(1, all[1])
+	c, leader := all[1].cluster.Load(), []byte(all[0].ID())
+	// It is urged to campaign, and hears of the winner of that same term.
+	w.eventually("a candidate that has a leader", func() bool {
+		urged, heard := make(chan raft.RPCResponse, 1), make(chan raft.RPCResponse, 1)
+		c.trans.hand(t.Context(), raft.RPC{Command: c.trans.timeoutNowRequest(), RespChan: urged})
+		<-urged
+		header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: leader, Addr: leader}
+		c.trans.hand(t.Context(), raft.RPC{Command: &raft.AppendEntriesRequest{RPCHeader: header, Term: c.raft.CurrentTerm()}, RespChan: heard})
+		<-heard
+		return c.raft.State() == raft.Candidate && c.leader() != ""
+	})
+	w.eventually("it to forget the leader", func() bool { return c.leader() == "" })
+}
+
 func TestTransfer(t *testing.T) {
 	w := newWorld(t, 2)
 	all := w.formed(3)

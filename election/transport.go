@@ -133,7 +133,21 @@ func (t *transport) timeoutNowRequest() *raft.TimeoutNowRequest {
 // pre-vote, and voters do not wait for their own timeouts.
 func (t *transport) campaign(ctx context.Context) {
 	if t.c.raft.State() == raft.Follower {
-		t.hand(ctx, raft.RPC{Command: t.timeoutNowRequest(), RespChan: make(chan raft.RPCResponse, 1)})
+		t.timeOutNow(ctx)
+	}
+}
+
+func (t *transport) timeOutNow(ctx context.Context) {
+	t.hand(ctx, raft.RPC{Command: t.timeoutNowRequest(), RespChan: make(chan raft.RPCResponse, 1)})
+}
+
+// forgetSilentLeader mends a state that Raft never leaves by itself. A member
+// that was told to campaign stays a candidate when it hears from the winner of
+// the same term. If that leader then dies, the candidate goes on refusing all
+// pre-votes in its favour. Another TimeoutNow is the one way to clear it.
+func (t *transport) forgetSilentLeader(ctx context.Context) {
+	if r := t.c.raft; r.State() == raft.Candidate && t.c.leader() != "" && time.Since(r.LastContact()) > raftTimeout {
+		t.timeOutNow(ctx)
 	}
 }
 
