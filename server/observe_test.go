@@ -181,9 +181,8 @@ func TestCommandsHaveTheShapesOfAPeers(t *testing.T) {
 		c.send("COMMAND")
 		tables = append(tables, shapes(map[string]string{}, c.value().Elems))
 	}
-	// Shard channels are keys only to a cluster. MIGRATE is refused, and SORT_RO's
-	// patterns, which Redis counts as keys that move, are checked by name.
-	differ := []string{"ssubscribe", "sunsubscribe", "spublish", "migrate", "sort_ro"}
+	// Shard channels are keys only to a cluster.
+	differ := []string{"ssubscribe", "sunsubscribe", "spublish"}
 	for name, shape := range tables[0] {
 		redis, valkey := tables[1][name], tables[2][name]
 		if redis+valkey != "" && shape != redis && shape != valkey && !slices.Contains(differ, name) {

@@ -84,7 +84,7 @@ func (s *selector) check(id int, e *entry, args [][]byte) (Reason, int) {
 			if key.Access == 0 {
 				key.Access = e.access
 			}
-			if !s.hasKey(args[key.Index], key.Access&command.ReadsWrites) {
+			if !s.hasKey(args[key.Index], key.Access.Permission()) {
 				return NoKey, key.Index
 			}
 		}

@@ -16,15 +16,37 @@ type Access uint8
 const (
 	// Reads returns or copies the value, as GET does.
 	Reads Access = 1 << iota
-	// Writes changes the value without revealing it, as LPUSH and DEL do.
+	// Writes changes the value without revealing it, as HSET and EXPIRE do.
 	Writes
 	// Inspects reveals only existence, type, size or membership, as EXISTS and
 	// LLEN do. Either permission will do.
 	Inspects
+	// Inserts is a write that only adds, as LPUSH does.
+	Inserts
+	// Deletes is a write that only takes away, as SREM does.
+	Deletes
+	// whole marks a write that makes no use of the old value.
+	whole
 
-	// ReadsWrites does both, as INCR and LPOP do.
+	// ReadsWrites does both, as INCR does.
 	ReadsWrites = Reads | Writes
+	// Pops returns what it takes away, as LPOP does.
+	Pops = Reads | Deletes
+	// Overwrites replaces the value, as SET does.
+	Overwrites = Writes | whole
+	// Creates writes only a key that is missing, as SETNX does.
+	Creates = Inserts | whole
+	// Removes deletes the key, as DEL does.
+	Removes = Deletes | whole
 )
+
+// Permission returns what an ACL user needs: Reads, Writes, both, or zero for either.
+func (a Access) Permission() Access {
+	if a&(Inserts|Deletes) != 0 {
+		a |= Writes
+	}
+	return a & ReadsWrites
+}
 
 // Keys says which arguments are keys. The zero value means none.
 type Keys struct {
@@ -38,6 +60,8 @@ type Keys struct {
 	// describe those that never move. It gets arguments of the right arity, but
 	// otherwise unchecked; an Index past their end is ignored.
 	Find func(args [][]byte) []Key
+	// Moving is the access that COMMAND INFO gives for the keys that move.
+	Moving Access
 	// Steady says that Find varies only the access, and no key moves.
 	Steady bool
 }

@@ -4,19 +4,34 @@ import "github.com/picket-ha/picket/internal/resp"
 
 func (k *Keys) movable() bool { return k.Find != nil && !k.Steady }
 
-// writeAccess writes a key's flags. Redis tells kinds of write apart, which
-// need the same permission; here each is an update.
+// accessNames are those of Reads, Writes, Inserts and Deletes.
+var accessNames = []struct {
+	bit  Access
+	name string
+}{{Reads, "access"}, {Writes, "update"}, {Inserts, "insert"}, {Deletes, "delete"}}
+
+// writeAccess writes a key's flags, as Redis names them.
 func (s *Spec[H]) writeAccess(w *resp.Writer, access Access) {
-	switch {
-	case access == Inspects:
-		writeNames(w, 0, nil, "RO")
-	case access == Reads || (access == 0 && s.Flags&ReadOnly != 0):
-		writeNames(w, 0, nil, "RO", "access")
-	case access == Writes:
-		writeNames(w, 0, nil, "RW", "update")
-	default:
-		writeNames(w, 0, nil, "RW", "access", "update")
+	if access == 0 {
+		if access = ReadsWrites; s.Flags&ReadOnly != 0 {
+			access = Reads
+		}
 	}
+	names := []string{"RW"}
+	switch {
+	case access.Permission()&Writes == 0:
+		names[0] = "RO"
+	case access == Removes:
+		names[0] = "RM"
+	case access&whole != 0:
+		names[0] = "OW"
+	}
+	for _, a := range accessNames {
+		if access&a.bit != 0 {
+			names = append(names, a.name)
+		}
+	}
+	writeNames(w, 0, nil, names...)
 }
 
 // writeKeySpecs describes the keys for COMMAND. For those that move it says
@@ -31,7 +46,7 @@ func (s *Spec[H]) writeKeySpecs(w *resp.Writer) {
 		ranges = []Keys{k}
 	}
 	if k.movable() {
-		ranges = append(ranges, Keys{})
+		ranges = append(ranges, Keys{Access: k.Moving})
 	}
 	w.Set(len(ranges))
 	for _, r := range ranges {

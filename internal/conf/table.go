@@ -120,12 +120,15 @@ func (t Table) Find(name string) (Directive, bool) {
 }
 
 // Set changes one setting at run time. It fails with [ErrUnknown], [ErrFixed]
-// or the value's own cause. An unused directive is accepted as in a file.
+// or the value's own cause. An unused directive is accepted as in a file, and
+// so is a fixed one that keeps its value: tools set all that they have read.
 func (t Table) Set(name, value string) error {
 	d, found := t.Find(name)
 	switch {
 	case !found || !d.isSetting() && !d.Unused:
 		return ErrUnknown
+	case d.Fixed && d.isSetting() && value == strings.Join(d.Value.Get(), " "):
+		return nil
 	case d.Fixed:
 		return ErrFixed
 	}

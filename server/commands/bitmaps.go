@@ -8,7 +8,7 @@ import (
 )
 
 func bitmapSpecs() []Spec {
-	bitOpKeys := command.Keys{First: 2, Last: -1, Step: 1}.With(command.Writes, command.Reads)
+	bitOpKeys := command.Keys{First: 2, Last: -1, Step: 1}.With(command.Overwrites, command.Reads)
 	fieldKeys := oneKey
 	fieldKeys.Find, fieldKeys.Steady = findBitFieldKey, true
 	return inCategory(command.CatBitmap, []Spec{

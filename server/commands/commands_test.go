@@ -94,7 +94,7 @@ func TestOnlyTheMasterExpiresKeys(t *testing.T) {
 	r := newRig()
 	r.Keys.Expiry = keyspace.KeepExpired
 	r.play(t, `
-		set k 1 pxat 5 | +OK | SET k 1 PXAT 5
+		set k 1 pxat 5 | +OK | set k 1 pxat 5
 		incr k         | :2  | incr k
 		pexpireat k 6  | :1  | PEXPIREAT k 6`)
 	r.Keys.Expiry = keyspace.HideExpired

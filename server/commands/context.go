@@ -8,6 +8,8 @@ package commands
 
 import (
 	"cmp"
+	"context"
+	"net"
 	"slices"
 	"strconv"
 
@@ -61,6 +63,8 @@ type Context struct {
 	// OnTogether, if set, makes what the running command has yet to propagate
 	// one transaction.
 	OnTogether func()
+	// Dial connects to the target of a MIGRATE.
+	Dial func(ctx context.Context, addr string) (net.Conn, error)
 
 	// These are set for each call, after the arity has been checked.
 	Args [][]byte

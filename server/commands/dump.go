@@ -11,9 +11,13 @@ import (
 )
 
 func dumpSpecs() []Spec {
+	restored := oneKey.With(command.Overwrites)
+	migrated := command.Keys{First: migrateKeyAt, Last: migrateKeyAt, Step: 1, Access: command.Pops, Moving: command.Pops, Find: migrateKeys}
 	return inCategory(command.CatKeyspace, []Spec{
 		{Name: "dump", Arity: 2, Flags: read, Keys: oneKey, Handler: dumpKey, Summary: "Return a key's value in serialized form."},
-		{Name: "restore", Arity: -4, Flags: grow, ACL: command.CatDangerous, Keys: oneKey.With(command.Writes), Handler: restoreKey, Summary: "Create a key from a serialized value."},
+		{Name: "restore", Arity: -4, Flags: grow, ACL: command.CatDangerous, Keys: restored, Handler: restoreKey, Summary: "Create a key from a serialized value."},
+		{Name: "restore-asking", Arity: -4, Flags: grow, ACL: command.CatDangerous, Keys: restored, Handler: restoreKey, Summary: "RESTORE, as a cluster node's MIGRATE sends it."},
+		{Name: "migrate", Arity: -6, Flags: write, ACL: command.CatDangerous, Keys: migrated, Handler: migrate, Summary: "Move keys to another server."},
 	})
 }
 
@@ -106,7 +110,11 @@ func restoreKey(c *Context) {
 		c.db().SetIdle(c.Key, time.Duration(min(opt.idle, math.MaxInt32))*time.Second)
 	}
 	// A replica may not know the version that the client sent.
-	c.propagateValue(c.Key, it)
+	c.rewrite.begin(wordRestore, c.Key.Name, c.decimal(it.ExpireAt), rdb.Payload(it))
+	if c.rewrite.add(c.Args[4:]...); !opt.absolute {
+		c.rewrite.add(wordAbsTTL)
+	}
+	c.propagateRewrite()
 }
 
 // propagateValue replicates that k now holds it, whatever it held before.

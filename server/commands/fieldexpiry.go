@@ -20,7 +20,7 @@ func fieldExpirySpecs() []Spec {
 		{Name: "hpexpiretime", Arity: -5, Flags: readFast, Keys: oneKey, Handler: httl(unixMillis), Summary: "Return the expiry of fields as Unix times in milliseconds."},
 		{Name: "hpersist", Arity: -5, Flags: writeFast, Keys: written, Handler: hpersist, Summary: "Remove the expiry of fields."},
 		{Name: "hgetex", Arity: -5, Flags: writeFast, Keys: oneKey, Handler: hgetEx, Summary: "Return the values of fields and change their expiry."},
-		{Name: "hgetdel", Arity: -5, Flags: writeFast, Keys: oneKey, Handler: hgetDel, Summary: "Return the values of fields and remove them."},
+		{Name: "hgetdel", Arity: -5, Flags: writeFast, Keys: oneKey.With(command.Pops), Handler: hgetDel, Summary: "Return the values of fields and remove them."},
 		{Name: "hsetex", Arity: -6, Flags: growFast, Keys: written, Handler: hsetEx, Summary: "Give fields values and an expiry."},
 	}
 }

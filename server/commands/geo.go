@@ -13,14 +13,14 @@ import (
 
 func geoSpecs() []Spec {
 	radiusKeys := oneKey.With(command.Reads)
-	radiusKeys.Find = findRadiusKeys
+	radiusKeys.Find, radiusKeys.Moving = findRadiusKeys, command.Overwrites
 	return inCategory(command.CatGeo, []Spec{
 		{Name: "geoadd", Arity: -5, Flags: grow, Keys: oneKey.With(command.Writes), Handler: geoAdd, Summary: "Add places to a sorted set."},
 		{Name: "geopos", Arity: -2, Flags: read, Keys: oneKey, Handler: geoPos, Summary: "Return the coordinates of places."},
 		{Name: "geohash", Arity: -2, Flags: read, Keys: oneKey, Handler: geoHash, Summary: "Return the geohashes of places."},
 		{Name: "geodist", Arity: -4, Flags: read, Keys: oneKey, Handler: geoDist, Summary: "Return the distance between two places."},
 		{Name: "geosearch", Arity: -7, Flags: read, Keys: oneKey, Handler: geoSearch(geoForm{}), Summary: "Return the places in a circle or box."},
-		{Name: "geosearchstore", Arity: -8, Flags: grow, Keys: twoKeys.With(command.Writes, command.Reads), Handler: geoSearch(geoForm{stores: true}), Summary: "Store the places in a circle or box."},
+		{Name: "geosearchstore", Arity: -8, Flags: grow, Keys: twoKeys.With(command.Overwrites, command.Reads), Handler: geoSearch(geoForm{stores: true}), Summary: "Store the places in a circle or box."},
 		{Name: "georadius", Arity: -6, Flags: grow, Keys: radiusKeys, Handler: geoSearch(geoForm{around: aroundPoint, stores: true}), Summary: "Return or store the places near a point."},
 		{Name: "georadius_ro", Arity: -6, Flags: read, Keys: oneKey, Handler: geoSearch(geoForm{around: aroundPoint}), Summary: "Return the places near a point."},
 		{Name: "georadiusbymember", Arity: -5, Flags: grow, Keys: radiusKeys, Handler: geoSearch(geoForm{around: aroundMember, stores: true}), Summary: "Return or store the places near another."},
@@ -35,7 +35,7 @@ func findRadiusKeys(args [][]byte) []command.Key {
 	for i := firstOption; i+1 < len(args); i++ {
 		if command.Is(args[i], "store") || command.Is(args[i], "storedist") {
 			i++
-			keys = append(keys[:1], command.Key{Index: i, Access: command.Writes})
+			keys = append(keys[:1], command.Key{Index: i, Access: command.Overwrites})
 		}
 	}
 	return keys

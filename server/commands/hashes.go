@@ -14,10 +14,10 @@ func hashSpecs() []Spec {
 	return inCategory(command.CatHash, append(fieldExpirySpecs(), []Spec{
 		{Name: "hset", Arity: -4, Flags: growFast, Keys: written, Handler: hset, Summary: "Give fields of a hash values."},
 		{Name: "hmset", Arity: -4, Flags: growFast, Keys: written, Handler: hmset, Summary: "The older form of HSET."},
-		{Name: "hsetnx", Arity: 4, Flags: growFast, Keys: written, Handler: hsetNX, Summary: "Give a field a value, unless it exists."},
+		{Name: "hsetnx", Arity: 4, Flags: growFast, Keys: oneKey.With(command.Inserts), Handler: hsetNX, Summary: "Give a field a value, unless it exists."},
 		{Name: "hincrby", Arity: 4, Flags: growFast, Keys: oneKey, Handler: hincrBy, Summary: "Add to the integer in a field."},
 		{Name: "hincrbyfloat", Arity: 4, Flags: growFast, Keys: oneKey, Handler: hincrByFloat, Summary: "Add to the floating-point number in a field."},
-		{Name: "hdel", Arity: -3, Flags: writeFast, Keys: written, Handler: hdel, Summary: "Remove fields from a hash."},
+		{Name: "hdel", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Deletes), Handler: hdel, Summary: "Remove fields from a hash."},
 		{Name: "hget", Arity: 3, Flags: readFast, Keys: oneKey, Handler: hget, Summary: "Return the value of a field."},
 		{Name: "hmget", Arity: -3, Flags: readFast, Keys: oneKey, Handler: hmget, Summary: "Return the values of several fields."},
 		{Name: "hexists", Arity: 3, Flags: readFast, Keys: inspected, Handler: hexists, Summary: "Tell whether a hash has a field."},

@@ -8,9 +8,9 @@ import (
 
 func hyperLogLogSpecs() []Spec {
 	return inCategory(command.CatHyperLogLog, []Spec{
-		{Name: "pfadd", Arity: -2, Flags: growFast, Keys: oneKey.With(command.Writes), Handler: pfAdd, Summary: "Add elements to a HyperLogLog."},
+		{Name: "pfadd", Arity: -2, Flags: growFast, Keys: oneKey.With(command.Inserts), Handler: pfAdd, Summary: "Add elements to a HyperLogLog."},
 		{Name: "pfcount", Arity: -2, Flags: read | command.MayReplicate, Keys: allKeys, Handler: pfCount, Summary: "Estimate the distinct elements of HyperLogLogs."},
-		{Name: "pfmerge", Arity: -2, Flags: grow, Keys: allKeys.With(command.ReadsWrites, command.Reads), Handler: pfMerge, Summary: "Merge HyperLogLogs into one."},
+		{Name: "pfmerge", Arity: -2, Flags: grow, Keys: allKeys.With(command.Reads|command.Inserts, command.Reads), Handler: pfMerge, Summary: "Merge HyperLogLogs into one."},
 		{Name: "pfdebug", Arity: 3, Flags: grow | command.Admin, Keys: command.Keys{First: 2, Last: 2, Step: 1}, Handler: pfDebug, Summary: "Look inside a HyperLogLog."},
 		{Name: "pfselftest", Arity: 1, Flags: command.Admin, Handler: pfSelfTest, Summary: "Test the HyperLogLog code."},
 	})

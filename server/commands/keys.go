@@ -12,14 +12,14 @@ import (
 func keySpecs() []Spec {
 	subject := command.Keys{First: 2, Last: 2, Step: 1, Access: command.Inspects}
 	return inCategory(command.CatKeyspace, []Spec{
-		{Name: "del", Arity: -2, Flags: write, Keys: allKeys.With(command.Writes), Handler: del, Summary: "Delete keys."},
-		{Name: "unlink", Arity: -2, Flags: writeFast, Keys: allKeys.With(command.Writes), Handler: del, Summary: "Delete keys, as DEL does."},
+		{Name: "del", Arity: -2, Flags: write, Keys: allKeys.With(command.Removes), Handler: del, Summary: "Delete keys."},
+		{Name: "unlink", Arity: -2, Flags: writeFast, Keys: allKeys.With(command.Removes), Handler: del, Summary: "Delete keys, as DEL does."},
 		{Name: "exists", Arity: -2, Flags: readFast, Keys: allKeys.With(command.Inspects), Handler: countKeys((*keyspace.DB).Peek), Summary: "Count the keys that exist."},
 		{Name: "touch", Arity: -2, Flags: readFast, Keys: allKeys.With(command.Inspects), Handler: countKeys((*keyspace.DB).Get), Summary: "Mark keys as just used."},
 		{Name: "type", Arity: 2, Flags: readFast, Keys: oneKey.With(command.Inspects), Handler: typeOf, Summary: "Return the type of a key's value."},
-		{Name: "rename", Arity: 3, Flags: write, Keys: twoKeys.With(command.ReadsWrites, command.Writes), Handler: rename, Summary: "Rename a key."},
-		{Name: "renamenx", Arity: 3, Flags: writeFast, Keys: twoKeys.With(command.ReadsWrites, command.Writes), Handler: renameNX, Summary: "Rename a key, unless the new name is taken."},
-		{Name: "copy", Arity: -3, Flags: grow, Keys: twoKeys.With(command.Reads, command.Writes), Handler: copyKey, Summary: "Copy a key."},
+		{Name: "rename", Arity: 3, Flags: write, Keys: twoKeys.With(command.Pops, command.Overwrites), Handler: rename, Summary: "Rename a key."},
+		{Name: "renamenx", Arity: 3, Flags: writeFast, Keys: twoKeys.With(command.Pops, command.Creates), Handler: renameNX, Summary: "Rename a key, unless the new name is taken."},
+		{Name: "copy", Arity: -3, Flags: grow, Keys: twoKeys.With(command.Reads, command.Overwrites), Handler: copyKey, Summary: "Copy a key."},
 		{Name: "move", Arity: 3, Flags: writeFast, Keys: oneKey, Handler: move, Summary: "Move a key to another database."},
 		{Name: "object", Arity: -2, Summary: "Inspect how a key is kept.", Subcommands: []Spec{
 			{Name: "encoding", Arity: 3, Flags: read, Keys: subject, Handler: object(encoding), Syntax: "<key>", Summary: "Return the encoding that Redis would use."},

@@ -10,15 +10,15 @@ import (
 
 func listPopSpecs() []Spec {
 	const blocks = command.Blocking
-	moved := twoKeys.With(command.ReadsWrites, command.Writes)
-	waited := command.Keys{First: 1, Last: -2, Step: 1}
+	moved := twoKeys.With(command.Pops, command.Inserts)
+	waited := command.Keys{First: 1, Last: -2, Step: 1, Access: command.Pops}
 	return []Spec{
-		{Name: "lpop", Arity: -2, Flags: writeFast, Keys: oneKey, Handler: listPop(listHead), Summary: "Take elements from the head of a list."},
-		{Name: "rpop", Arity: -2, Flags: writeFast, Keys: oneKey, Handler: listPop(listTail), Summary: "Take elements from the tail of a list."},
+		{Name: "lpop", Arity: -2, Flags: writeFast, Keys: oneKey.With(command.Pops), Handler: listPop(listHead), Summary: "Take elements from the head of a list."},
+		{Name: "rpop", Arity: -2, Flags: writeFast, Keys: oneKey.With(command.Pops), Handler: listPop(listTail), Summary: "Take elements from the tail of a list."},
 		{Name: "blpop", Arity: -3, Flags: write | blocks, Keys: waited, Handler: blockingListPop(listHead), Summary: "Take the head of the first list that has one, or wait."},
 		{Name: "brpop", Arity: -3, Flags: write | blocks, Keys: waited, Handler: blockingListPop(listTail), Summary: "Take the tail of the first list that has one, or wait."},
-		{Name: "lmpop", Arity: -4, Flags: write, Keys: keysCountedAt(1, command.ReadsWrites), Handler: lmpop, Summary: "Take elements from the first list that has any."},
-		{Name: "blmpop", Arity: -5, Flags: write | blocks, Keys: keysCountedAt(2, command.ReadsWrites), Handler: blmpop, Summary: "Take elements from the first list that has any, or wait."},
+		{Name: "lmpop", Arity: -4, Flags: write, Keys: keysCountedAt(1, command.Pops), Handler: lmpop, Summary: "Take elements from the first list that has any."},
+		{Name: "blmpop", Arity: -5, Flags: write | blocks, Keys: keysCountedAt(2, command.Pops), Handler: blmpop, Summary: "Take elements from the first list that has any, or wait."},
 		{Name: "lmove", Arity: 5, Flags: grow, Keys: moved, Handler: listMove(true, false), Summary: "Move an element from one list to another."},
 		{Name: "blmove", Arity: 6, Flags: grow | blocks, Keys: moved, Handler: listMove(true, true), Summary: "Move an element from one list to another, or wait."},
 		{Name: "rpoplpush", Arity: 3, Flags: grow, Keys: moved, Handler: listMove(false, false), Summary: "Move the tail of one list to the head of another."},

@@ -10,16 +10,16 @@ import (
 )
 
 func listSpecs() []Spec {
-	written := oneKey.With(command.Writes)
+	added := oneKey.With(command.Inserts)
 	return inCategory(command.CatList, append(listPopSpecs(), []Spec{
-		{Name: "lpush", Arity: -3, Flags: growFast, Keys: written, Handler: listPush(listHead, true), Summary: "Add elements at the head of a list."},
-		{Name: "rpush", Arity: -3, Flags: growFast, Keys: written, Handler: listPush(listTail, true), Summary: "Add elements at the tail of a list."},
-		{Name: "lpushx", Arity: -3, Flags: growFast, Keys: written, Handler: listPush(listHead, false), Summary: "Add elements at the head of a list that exists."},
-		{Name: "rpushx", Arity: -3, Flags: growFast, Keys: written, Handler: listPush(listTail, false), Summary: "Add elements at the tail of a list that exists."},
-		{Name: "linsert", Arity: 5, Flags: grow, Keys: written, Handler: linsert, Summary: "Add an element next to another."},
-		{Name: "lset", Arity: 4, Flags: grow, Keys: written, Handler: lset, Summary: "Replace the element at an index."},
-		{Name: "lrem", Arity: 4, Flags: write, Keys: written, Handler: lrem, Summary: "Remove elements that have a value."},
-		{Name: "ltrim", Arity: 4, Flags: write, Keys: written, Handler: ltrim, Summary: "Remove the elements outside a range."},
+		{Name: "lpush", Arity: -3, Flags: growFast, Keys: added, Handler: listPush(listHead, true), Summary: "Add elements at the head of a list."},
+		{Name: "rpush", Arity: -3, Flags: growFast, Keys: added, Handler: listPush(listTail, true), Summary: "Add elements at the tail of a list."},
+		{Name: "lpushx", Arity: -3, Flags: growFast, Keys: added, Handler: listPush(listHead, false), Summary: "Add elements at the head of a list that exists."},
+		{Name: "rpushx", Arity: -3, Flags: growFast, Keys: added, Handler: listPush(listTail, false), Summary: "Add elements at the tail of a list that exists."},
+		{Name: "linsert", Arity: 5, Flags: grow, Keys: added, Handler: linsert, Summary: "Add an element next to another."},
+		{Name: "lset", Arity: 4, Flags: grow, Keys: oneKey.With(command.Writes), Handler: lset, Summary: "Replace the element at an index."},
+		{Name: "lrem", Arity: 4, Flags: write, Keys: oneKey.With(command.Deletes), Handler: lrem, Summary: "Remove elements that have a value."},
+		{Name: "ltrim", Arity: 4, Flags: write, Keys: oneKey.With(command.Deletes), Handler: ltrim, Summary: "Remove the elements outside a range."},
 		{Name: "llen", Arity: 2, Flags: readFast, Keys: oneKey.With(command.Inspects), Handler: llen, Summary: "Return the length of a list."},
 		{Name: "lindex", Arity: 3, Flags: read, Keys: oneKey, Handler: lindex, Summary: "Return the element at an index."},
 		{Name: "lrange", Arity: 4, Flags: read, Keys: oneKey, Handler: lrange, Summary: "Return a range of elements."},

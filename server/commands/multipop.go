@@ -6,7 +6,7 @@ const errNumKeys = "ERR numkeys should be greater than 0"
 
 // keysCountedAt describes keys that follow their number at argument i.
 func keysCountedAt(i int, access command.Access) command.Keys {
-	return command.Keys{Find: func(args [][]byte) []command.Key { return command.Counted(args, i, access) }}
+	return command.Keys{Moving: access, Find: func(args [][]byte) []command.Key { return command.Counted(args, i, access) }}
 }
 
 // multiPop is the arguments of LMPOP or ZMPOP: numkeys, the keys, an end, and

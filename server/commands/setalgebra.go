@@ -12,7 +12,7 @@ import (
 )
 
 func setAlgebraSpecs() []Spec {
-	stored := allKeys.With(command.Writes, command.Reads)
+	stored := allKeys.With(command.Overwrites, command.Reads)
 	return []Spec{
 		{Name: "sinter", Arity: -2, Flags: read, Keys: allKeys, Handler: replyCombined(intersectSets), Summary: "Return the members that all sets have."},
 		{Name: "sunion", Arity: -2, Flags: read, Keys: allKeys, Handler: replyCombined(uniteSets), Summary: "Return the members that any set has."},

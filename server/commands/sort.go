@@ -16,10 +16,13 @@ import (
 
 func sortSpecs() []Spec {
 	keys := oneKey.With(command.Reads)
-	keys.Find = sortKeys
+	source := keys
+	keys.Find, keys.Moving = sortKeys, command.Overwrites
+	// As in Redis, the keys that BY and GET name make those of SORT_RO movable too.
+	source.Find = func(args [][]byte) []command.Key { return sortKeys(args)[:1] }
 	return inCategory(command.CatList|command.CatSet|command.CatSortedSet|command.CatDangerous, []Spec{
 		{Name: "sort", Arity: -2, Flags: grow, Keys: keys, Handler: sortCommand(true), Summary: "Return or store the elements of a list, set or sorted set in order."},
-		{Name: "sort_ro", Arity: -2, Flags: read, Keys: oneKey, Handler: sortCommand(false), Summary: "SORT without STORE."},
+		{Name: "sort_ro", Arity: -2, Flags: read, Keys: source, Handler: sortCommand(false), Summary: "SORT without STORE."},
 	})
 }
 
@@ -41,7 +44,7 @@ func sortKeys(args [][]byte) []command.Key {
 	keys := []command.Key{{Index: 1, Access: command.Reads}}
 	for i := 2; i+1 < len(args); i += 1 + max(sortOption(args[i]), 0) {
 		if command.Is(args[i], "store") {
-			keys = append(keys[:1], command.Key{Index: i + 1, Access: command.Writes})
+			keys = append(keys[:1], command.Key{Index: i + 1, Access: command.Overwrites})
 		}
 	}
 	return keys

@@ -15,15 +15,15 @@ var keyAfterSubcommand = command.Keys{First: 2, Last: 2, Step: 1}
 func streamGroupSpecs() []Spec {
 	writes := keyAfterSubcommand.With(command.Writes)
 	return []Spec{{Name: "xgroup", Arity: -2, Summary: "Manage the consumer groups of a stream.", Subcommands: []Spec{
-		{Name: "create", Arity: -5, Flags: grow, Keys: writes, Handler: xgroupCreate,
+		{Name: "create", Arity: -5, Flags: grow, Keys: keyAfterSubcommand.With(command.Inserts), Handler: xgroupCreate,
 			Syntax: "<key> <group> <id|$> [MKSTREAM] [ENTRIESREAD <count>]", Summary: "Create a group that starts after an id."},
 		{Name: "setid", Arity: -5, Flags: write, Keys: writes, Handler: xgroupSetID,
 			Syntax: "<key> <group> <id|$> [ENTRIESREAD <count>]", Summary: "Set the last id that a group was given."},
-		{Name: "destroy", Arity: 4, Flags: write, Keys: writes, Handler: xgroupDestroy,
+		{Name: "destroy", Arity: 4, Flags: write, Keys: keyAfterSubcommand.With(command.Deletes), Handler: xgroupDestroy,
 			Syntax: "<key> <group>", Summary: "Delete a group."},
-		{Name: "createconsumer", Arity: 5, Flags: grow, Keys: writes, Handler: xgroupCreateConsumer,
+		{Name: "createconsumer", Arity: 5, Flags: grow, Keys: keyAfterSubcommand.With(command.Inserts), Handler: xgroupCreateConsumer,
 			Syntax: "<key> <group> <consumer>", Summary: "Add a consumer to a group."},
-		{Name: "delconsumer", Arity: 5, Flags: write, Keys: writes, Handler: xgroupDelConsumer,
+		{Name: "delconsumer", Arity: 5, Flags: write, Keys: keyAfterSubcommand.With(command.Deletes), Handler: xgroupDelConsumer,
 			Syntax: "<key> <group> <consumer>", Summary: "Delete a consumer, and forget its pending entries."},
 	}}}
 }

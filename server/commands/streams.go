@@ -13,8 +13,8 @@ func streamSpecs() []Spec {
 	writes := oneKey.With(command.Writes)
 	return inCategory(command.CatStream, slices.Concat([]Spec{
 		{Name: "xadd", Arity: -5, Flags: growFast, Keys: writes, Handler: xadd, Summary: "Append an entry to a stream."},
-		{Name: "xdel", Arity: -3, Flags: writeFast, Keys: writes, Handler: xdel, Summary: "Delete entries of a stream."},
-		{Name: "xtrim", Arity: -4, Flags: write, Keys: writes, Handler: xtrim, Summary: "Delete the oldest entries of a stream."},
+		{Name: "xdel", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Deletes), Handler: xdel, Summary: "Delete entries of a stream."},
+		{Name: "xtrim", Arity: -4, Flags: write, Keys: oneKey.With(command.Deletes), Handler: xtrim, Summary: "Delete the oldest entries of a stream."},
 		{Name: "xsetid", Arity: -3, Flags: growFast, Keys: writes, Handler: xsetID, Summary: "Set a stream's last id and its counters."},
 		{Name: "xlen", Arity: 2, Flags: readFast, Keys: oneKey.With(command.Inspects), Handler: xlen, Summary: "Return the number of entries in a stream."},
 		{Name: "xrange", Arity: -4, Flags: read, Keys: oneKey, Handler: xrange, Summary: "Return the entries between two ids."},

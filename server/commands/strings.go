@@ -10,18 +10,18 @@ import (
 func stringSpecs() []Spec {
 	return inCategory(command.CatString, []Spec{
 		{Name: "get", Arity: 2, Flags: readFast, Keys: oneKey, Handler: get, Summary: "Return a key's value."},
-		{Name: "getdel", Arity: 2, Flags: writeFast, Keys: oneKey, Handler: getDel, Summary: "Return a key's value and delete it."},
+		{Name: "getdel", Arity: 2, Flags: writeFast, Keys: oneKey.With(command.Pops), Handler: getDel, Summary: "Return a key's value and delete it."},
 		{Name: "getex", Arity: -2, Flags: writeFast, Keys: oneKey, Handler: getEx, Summary: "Return a key's value and change its expiry."},
 		{Name: "mget", Arity: -2, Flags: readFast, Keys: allKeys, Handler: mget, Summary: "Return the values of several keys."},
 		{Name: "set", Arity: -3, Flags: grow, Keys: command.Keys{First: 1, Last: 1, Step: 1, Find: setKeys, Steady: true}, Handler: set, Summary: "Give a key a value."},
-		{Name: "setnx", Arity: 3, Flags: growFast, Keys: oneKey.With(command.Writes), Handler: msetNX, Summary: "Give a key a value, unless it exists."},
-		{Name: "setex", Arity: 4, Flags: grow, Keys: oneKey.With(command.Writes), Handler: setFor(seconds), Summary: "Give a key a value for some seconds."},
-		{Name: "psetex", Arity: 4, Flags: grow, Keys: oneKey.With(command.Writes), Handler: setFor(millis), Summary: "Give a key a value for some milliseconds."},
+		{Name: "setnx", Arity: 3, Flags: growFast, Keys: oneKey.With(command.Creates), Handler: msetNX, Summary: "Give a key a value, unless it exists."},
+		{Name: "setex", Arity: 4, Flags: grow, Keys: oneKey.With(command.Overwrites), Handler: setFor(seconds), Summary: "Give a key a value for some seconds."},
+		{Name: "psetex", Arity: 4, Flags: grow, Keys: oneKey.With(command.Overwrites), Handler: setFor(millis), Summary: "Give a key a value for some milliseconds."},
 		{Name: "getset", Arity: 3, Flags: growFast, Keys: oneKey, Handler: getSet, Summary: "Give a key a value and return the old one."},
-		{Name: "mset", Arity: -3, Flags: grow, Keys: pairKeys.With(command.Writes), Handler: mset, Summary: "Give several keys values."},
-		{Name: "msetnx", Arity: -3, Flags: grow, Keys: pairKeys.With(command.Writes), Handler: msetNX, Summary: "Give several keys values, unless any exists."},
+		{Name: "mset", Arity: -3, Flags: grow, Keys: pairKeys.With(command.Overwrites), Handler: mset, Summary: "Give several keys values."},
+		{Name: "msetnx", Arity: -3, Flags: grow, Keys: pairKeys.With(command.Creates), Handler: msetNX, Summary: "Give several keys values, unless any exists."},
 		{Name: "strlen", Arity: 2, Flags: readFast, Keys: oneKey.With(command.Inspects), Handler: strlen, Summary: "Return the length of a value."},
-		{Name: "append", Arity: 3, Flags: growFast, Keys: oneKey.With(command.Writes), Handler: appendCommand, Summary: "Add to the end of a value."},
+		{Name: "append", Arity: 3, Flags: growFast, Keys: oneKey.With(command.Inserts), Handler: appendCommand, Summary: "Add to the end of a value."},
 		{Name: "setrange", Arity: 4, Flags: grow, Keys: oneKey.With(command.Writes), Handler: setRange, Summary: "Overwrite part of a value."},
 		{Name: "getrange", Arity: 4, Flags: read, Keys: oneKey, Handler: getRange, Summary: "Return part of a value."},
 		{Name: "substr", Arity: 4, Flags: read, Keys: oneKey, Handler: getRange, Summary: "The older name of GETRANGE."},
@@ -31,7 +31,7 @@ func stringSpecs() []Spec {
 
 // setKeys knows that SET reads its key only with the option GET.
 func setKeys(args [][]byte) []command.Key {
-	key := command.Key{Index: 1, Access: command.Writes}
+	key := command.Key{Index: 1, Access: command.Overwrites}
 	for _, option := range args[3:] {
 		if command.Is(option, "get") {
 			key.Access = command.ReadsWrites
@@ -234,7 +234,7 @@ func (c *Context) setWith(opt *options, value []byte) {
 		c.Notify(GenericEvent, "expire", c.Key.Name)
 	}
 	switch {
-	case opt.given == 0, opt.given == optKeepTTL && at == 0:
+	case opt.given == 0, opt.given == optKeepTTL && at == 0, opt.given == optTime && opt.unit == unixMillis:
 		c.propagate()
 	case at != 0:
 		c.propagateAs(wordSet, c.Key.Name, value, wordPXAt, c.decimal(at))

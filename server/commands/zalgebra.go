@@ -15,9 +15,10 @@ import (
 
 func sortedAlgebraSpecs() []Spec {
 	sources := keysCountedAt(1, command.Reads)
-	stored := oneKey.With(command.Writes)
+	stored := oneKey.With(command.Overwrites)
+	stored.Moving = command.Reads
 	stored.Find = func(args [][]byte) []command.Key {
-		return append([]command.Key{{Index: 1, Access: command.Writes}}, command.Counted(args, 2, command.Reads)...)
+		return append([]command.Key{{Index: 1, Access: command.Overwrites}}, command.Counted(args, 2, command.Reads)...)
 	}
 	return []Spec{
 		{Name: "zunion", Arity: -3, Flags: read, Keys: sources, Handler: zCombine(zUnion), Summary: "Return the union of sorted sets."},

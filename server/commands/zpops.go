@@ -8,14 +8,14 @@ import (
 
 func sortedPopSpecs() []Spec {
 	const blocks = command.Blocking
-	waited := command.Keys{First: 1, Last: -2, Step: 1}
+	waited := command.Keys{First: 1, Last: -2, Step: 1, Access: command.Pops}
 	return []Spec{
-		{Name: "zpopmin", Arity: -2, Flags: writeFast, Keys: oneKey, Handler: zPop(lowEnd), Summary: "Take the lowest members of a sorted set."},
-		{Name: "zpopmax", Arity: -2, Flags: writeFast, Keys: oneKey, Handler: zPop(highEnd), Summary: "Take the highest members of a sorted set."},
+		{Name: "zpopmin", Arity: -2, Flags: writeFast, Keys: oneKey.With(command.Pops), Handler: zPop(lowEnd), Summary: "Take the lowest members of a sorted set."},
+		{Name: "zpopmax", Arity: -2, Flags: writeFast, Keys: oneKey.With(command.Pops), Handler: zPop(highEnd), Summary: "Take the highest members of a sorted set."},
 		{Name: "bzpopmin", Arity: -3, Flags: writeFast | blocks, Keys: waited, Handler: blockingZPop(lowEnd), Summary: "Take the lowest member of the first sorted set that has one, or wait."},
 		{Name: "bzpopmax", Arity: -3, Flags: writeFast | blocks, Keys: waited, Handler: blockingZPop(highEnd), Summary: "Take the highest member of the first sorted set that has one, or wait."},
-		{Name: "zmpop", Arity: -4, Flags: write, Keys: keysCountedAt(1, command.ReadsWrites), Handler: zMPop, Summary: "Take members from the first sorted set that has any."},
-		{Name: "bzmpop", Arity: -5, Flags: write | blocks, Keys: keysCountedAt(2, command.ReadsWrites), Handler: blockingZMPop, Summary: "Take members from the first sorted set that has any, or wait."},
+		{Name: "zmpop", Arity: -4, Flags: write, Keys: keysCountedAt(1, command.Pops), Handler: zMPop, Summary: "Take members from the first sorted set that has any."},
+		{Name: "bzmpop", Arity: -5, Flags: write | blocks, Keys: keysCountedAt(2, command.Pops), Handler: blockingZMPop, Summary: "Take members from the first sorted set that has any, or wait."},
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func sortedRangeSpecs() []Spec {
-	written := oneKey.With(command.Writes)
+	written := oneKey.With(command.Deletes)
 	return []Spec{
 		{Name: "zrange", Arity: -4, Flags: read, Keys: oneKey, Handler: zRange(rangeQuery{open: true}), Summary: "Return a range of a sorted set."},
 		{Name: "zrevrange", Arity: -4, Flags: read, Keys: oneKey, Handler: zRange(rangeQuery{order: descending}), Summary: "Return members by rank, highest first."},
@@ -20,7 +20,7 @@ func sortedRangeSpecs() []Spec {
 		{Name: "zrevrangebyscore", Arity: -4, Flags: read, Keys: oneKey, Handler: zRange(rangeQuery{by: byScore, order: descending}), Summary: "Return members by score, highest first."},
 		{Name: "zrangebylex", Arity: -4, Flags: read, Keys: oneKey, Handler: zRange(rangeQuery{by: byLex}), Summary: "Return members of equal score by their bytes."},
 		{Name: "zrevrangebylex", Arity: -4, Flags: read, Keys: oneKey, Handler: zRange(rangeQuery{by: byLex, order: descending}), Summary: "Return members of equal score by their bytes, highest first."},
-		{Name: "zrangestore", Arity: -5, Flags: grow, Keys: twoKeys.With(command.Writes, command.Reads), Handler: zRangeStore, Summary: "Store a range of a sorted set."},
+		{Name: "zrangestore", Arity: -5, Flags: grow, Keys: twoKeys.With(command.Overwrites, command.Reads), Handler: zRangeStore, Summary: "Store a range of a sorted set."},
 		{Name: "zcount", Arity: 4, Flags: readFast, Keys: oneKey, Handler: zCount(byScore), Summary: "Count the members in a range of scores."},
 		{Name: "zlexcount", Arity: 4, Flags: readFast, Keys: oneKey, Handler: zCount(byLex), Summary: "Count the members in a range of bytes."},
 		{Name: "zremrangebyrank", Arity: 4, Flags: write, Keys: written, Handler: zRemRange(byRank, "zremrangebyrank"), Summary: "Remove members by rank."},

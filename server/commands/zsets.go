@@ -15,7 +15,7 @@ func sortedSetSpecs() []Spec {
 	return inCategory(command.CatSortedSet, slices.Concat([]Spec{
 		{Name: "zadd", Arity: -4, Flags: growFast, Keys: written, Handler: zAdd, Summary: "Add members to a sorted set, or change their scores."},
 		{Name: "zincrby", Arity: 4, Flags: growFast, Keys: oneKey, Handler: zIncrBy, Summary: "Add to a member's score."},
-		{Name: "zrem", Arity: -3, Flags: writeFast, Keys: written, Handler: zRem, Summary: "Remove members from a sorted set."},
+		{Name: "zrem", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Deletes), Handler: zRem, Summary: "Remove members from a sorted set."},
 		{Name: "zcard", Arity: 2, Flags: readFast, Keys: oneKey.With(command.Inspects), Handler: zCard, Summary: "Return the size of a sorted set."},
 		{Name: "zscore", Arity: 3, Flags: readFast, Keys: oneKey, Handler: zScore, Summary: "Return a member's score."},
 		{Name: "zmscore", Arity: -3, Flags: readFast, Keys: oneKey, Handler: zMScore, Summary: "Return the scores of several members."},

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"context"
+	"net"
+
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/commands"
 	"github.com/picket-ha/picket/server/insync"
@@ -44,13 +47,23 @@ func (e *Engine) bindData() {
 	e.data = commands.Context{Keys: e.keys, Limits: &e.cfg.Packing, Host: dataHost{e}}
 	e.data.OnLarge = e.replyLarge
 	e.data.OnEvent, e.data.OnBlock, e.data.OnSignal = e.announce, e.block, e.blocking.signal
-	e.data.OnTogether = e.beginOwnBlock
+	e.data.OnTogether, e.data.Dial = e.beginOwnBlock, e.dialTarget
 	e.keys.OnExpire = func(db int, name []byte) {
 		e.stats.expired++
 		e.expiring = true
 		e.data.OnExpire(db, name)
 		e.expiring = false
 	}
+}
+
+// dialTarget connects for MIGRATE, under TLS if replication is.
+func (e *Engine) dialTarget(ctx context.Context, addr string) (net.Conn, error) {
+	e.late = true // the command waits for the network
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return e.cfg.TLS.Outgoing().Client(conn), nil
 }
 
 func (e *Engine) dataHandler(run func(*commands.Context)) handler {

@@ -145,7 +145,7 @@ func FuzzClient(f *testing.F) {
 		e := newEngine(t)
 		for _, s := range e.table.All() {
 			switch s.FullName { // these reach outside the engine, or leave RESP, or make huge values
-			case "replicaof", "slaveof", "picket|order", "psync", "sync", "setrange":
+			case "replicaof", "slaveof", "picket|order", "migrate", "psync", "sync", "setrange":
 				s.Handler = unwatch
 			}
 		}

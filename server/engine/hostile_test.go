@@ -64,7 +64,7 @@ func throwCommands(t *testing.T, seed uint64) {
 	specs := slices.DeleteFunc(slices.Clone(e.table.All()), func(s *spec) bool {
 		// These end the server or the protocol, or would reach the network. The last is
 		// slow, and takes no arguments.
-		return slices.Contains([]string{"shutdown", "replicaof", "slaveof", "sync", "psync", "pfselftest"}, s.Name)
+		return slices.Contains([]string{"shutdown", "replicaof", "slaveof", "migrate", "sync", "psync", "pfselftest"}, s.Name)
 	})
 	var last []string
 	defer func() {

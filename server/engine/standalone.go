@@ -29,11 +29,6 @@ func standaloneCommands() []spec {
 			Name: "failover", Arity: -1, Flags: admin, Summary: "Refused: the sentinels move the master.",
 			Handler: refuse("ERR FAILOVER is not supported: send SENTINEL FAILOVER to a sentinel, which loses no write"),
 		},
-		{
-			Name: "migrate", Arity: -6, Flags: command.Write, Keys: command.Keys{First: 3, Last: 3, Step: 1},
-			ACL: command.CatKeyspace | command.CatDangerous, Summary: "Refused: it would stop the server while it waits for another.",
-			Handler: refuse("ERR MIGRATE is not supported: use DUMP and RESTORE, or make the target a replica"),
-		},
 		{Name: "lolwut", Arity: -1, Flags: command.Fast, ACL: command.CatRead, Handler: lolwut, Summary: "Draw a picket fence, and give the version."},
 	}
 }
