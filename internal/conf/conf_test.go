@@ -244,7 +244,7 @@ func TestRewrite(t *testing.T) {
 	s := mustLoad(t, "", "link.conf")
 	s.Priority, s.MaxClients, s.Backlog, s.RequirePass = 9, 10_000, 1024, "a\nport 1"
 	const want = "# Mine.\nPORT 7000\nreplica-priority 9\n# Again.\nhz 20\nadd tag x\ninclude more.conf\n" +
-		`requirepass "a\x0aport 1"` + "\n\n" + rewriteMark + "\nrepl-backlog-size 1024\nmaxclients 10000\n"
+		`requirepass "a\nport 1"` + "\n\n" + rewriteMark + "\nrepl-backlog-size 1024\nmaxclients 10000\n"
 	for range 2 {
 		s.ACL.Users = nil
 		if err := s.table().Rewrite("link.conf", newSample().table()); err != nil {
