@@ -132,8 +132,12 @@ func (m mixed) failOver(charge string, fault func(master *lab.Process)) {
 	if switches := m.Events.Since(since, "+switch-master"); len(switches) != len(lab.Live(m.Sentinels)) {
 		m.t.Fatalf("want one switch on each sentinel, got %v", switches)
 	}
-	if elected := m.Events.Since(since, "+elected-leader"); len(elected) != 1 || m.isStock[elected[0].Sentinel] != (charge == "stock") {
-		m.t.Fatalf("want one leader, a %s sentinel, got %v", charge, elected)
+	// A stock leader may give up on replicas of which its INFO is old, and be
+	// elected again. Such an attempt touches no node.
+	elected, aborted := m.Events.Since(since, "+elected-leader"), m.Events.Since(since, "-failover-abort-no-good-slave")
+	wrongKind := func(e lab.Event) bool { return m.isStock[e.Sentinel] != (charge == "stock") }
+	if len(elected) != 1+len(aborted) || slices.ContainsFunc(elected, wrongKind) {
+		m.t.Fatalf("want one leader that acts, a %s sentinel, got %v", charge, elected)
 	}
 	if lost, err := w.Lost(m.ctx, master); err != nil || len(lost) > 0 {
 		m.t.Fatalf("%s lacks %d replicated writes (%v)", master, len(lost), err)

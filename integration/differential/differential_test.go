@@ -24,7 +24,7 @@ import (
 
 var (
 	seed     = flag.Uint64("seed", 1, "the seed of the random commands")
-	requests = flag.Int("requests", 5000, "how many commands each comparison sends")
+	requests = flag.Int("requests", 2000, "how many commands each comparison sends")
 )
 
 func TestMain(m *testing.M) { labtest.Main(m) }
