@@ -14,6 +14,8 @@ import (
 	"runtime/debug"
 	"sync"
 
+	redislog "github.com/redis/go-redis/v9/logging"
+
 	"github.com/picket-ha/picket/internal/logging"
 	"github.com/picket-ha/picket/internal/version"
 	"github.com/picket-ha/picket/sentinel/api"
@@ -41,6 +43,8 @@ func Run(ctx context.Context, args []string) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
+	// What go-redis would print reaches the log as a node's problem.
+	redislog.Disable()
 	return serve(ctx, cfg, log)
 }
 
