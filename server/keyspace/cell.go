@@ -164,7 +164,8 @@ func (t *table) writeBlob(c cell, offset int, data []byte) int {
 // patch writes data into value at offset, extending it with zeros as needed.
 func patch(value []byte, offset int, data []byte) []byte {
 	if short := offset + len(data) - len(value); short > 0 {
-		value = append(value, make([]byte, short)...)
+		value = slices.Grow(value, short)[:len(value)+short]
+		clear(value[len(value)-short:])
 	}
 	copy(value[offset:], data)
 	return value
