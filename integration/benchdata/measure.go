@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -154,13 +155,17 @@ func (c contender) round(ctx context.Context, w load.Workload, d time.Duration) 
 	if err != nil {
 		return figures{}, err
 	}
+	set, err := setVersion(ctx, master)
+	if err != nil {
+		return figures{}, err
+	}
 	w.Wait = c.wait
 	res, err := load.Run(ctx, master.Addr.String(), w, d)
 	if err != nil {
 		return figures{}, err
 	}
-	if _, err := c.group.Converged(ctx); err != nil {
-		return figures{}, fmt.Errorf("the group did not stay whole: %w", err)
+	if now, err := setVersion(ctx, master); err != nil || now != set {
+		return figures{}, cmp.Or(err, errors.New("the in-sync set changed, so not every write waited for both replicas"))
 	}
 	after, err := cpuSeconds(ctx, master)
 	if err != nil {
@@ -169,27 +174,20 @@ func (c contender) round(ctx context.Context, w load.Workload, d time.Duration) 
 	return figures{res.Rate(), float64(res.Ops) / (after - before), res.P50, res.P99}, c.settle(ctx)
 }
 
+// setVersion returns the version of a picket master's in-sync set, and 0 for others.
+func setVersion(ctx context.Context, master *lab.Process) (uint64, error) {
+	info, err := master.Info(ctx)
+	if err != nil || info.Picket == nil {
+		return 0, err
+	}
+	return info.Picket.Set.Version, nil
+}
+
 // settle waits for the replicas to catch up, so that asynchronous ones do not
 // work during another system's turn.
 func (c contender) settle(ctx context.Context) error {
-	master, err := c.group.WaitConverged(ctx)
-	if err != nil {
-		return err
-	}
-	target, err := master.Info(ctx)
-	if err != nil {
-		return err
-	}
-	return lab.Wait(ctx, "the replicas to catch up", func(ctx context.Context) error {
-		for _, replica := range c.group.Replicas(master) {
-			if info, err := replica.Info(ctx); err != nil {
-				return err
-			} else if info.Offset < target.Offset {
-				return fmt.Errorf("%s is behind", replica)
-			}
-		}
-		return nil
-	})
+	_, err := c.group.WaitConverged(ctx)
+	return err
 }
 
 // cpuSeconds returns the processor time that a server has used, on all its threads.
