@@ -44,6 +44,14 @@ type Status struct {
 	Epoch   uint64
 	// Leaving is set while the node shuts down.
 	Leaving bool
+	// DiskFailing is set while the node, as a master, would refuse writes
+	// because it cannot store them.
+	DiskFailing bool
+	// DataEpoch is that of the master whose stream the node last took, or 0.
+	DataEpoch uint64
+	// Holds lists earlier incarnations of which the node has restored every
+	// write that they ever acknowledged.
+	Holds []RunID
 	// Silence is how long an enrolled node has gone without an order, in whole
 	// seconds. A leader repeats its order to keep this below [OrphanAfter].
 	Silence time.Duration
@@ -56,19 +64,30 @@ type Status struct {
 
 // AppendInfo appends the lines of the section, without its header.
 func (s *Status) AppendInfo(b []byte) []byte {
-	leaving := 0
-	if s.Leaving {
-		leaving = 1
-	}
 	b = fmt.Appendf(b, "picket_node_id:%s\r\npicket_stance:%s\r\n", s.ID, s.Stance)
 	b = fmt.Appendf(b, "picket_cluster:%s\r\npicket_group:%s\r\n", url.PathEscape(string(s.Cluster)), url.PathEscape(s.Group))
-	b = fmt.Appendf(b, "picket_record:%d\r\npicket_epoch:%d\r\npicket_leaving:%d\r\n", s.Version, s.Epoch, leaving)
+	b = fmt.Appendf(b, "picket_record:%d\r\npicket_epoch:%d\r\npicket_leaving:%d\r\n", s.Version, s.Epoch, bit(s.Leaving))
+	b = fmt.Appendf(b, "picket_disk_failing:%d\r\npicket_data_epoch:%d\r\npicket_holds:", bit(s.DiskFailing), s.DataEpoch)
+	for i, run := range s.Holds {
+		if i > 0 {
+			b = append(b, ' ')
+		}
+		b = append(b, run...)
+	}
+	b = append(b, "\r\n"...)
 	b = fmt.Appendf(b, "picket_last_order_seconds_ago:%d\r\n", s.Silence/time.Second)
 	b = appendSet(b, "picket_in_sync", s.Set)
 	if s.Want != nil {
 		b = appendSet(b, "picket_want", *s.Want)
 	}
 	return b
+}
+
+func bit(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
 }
 
 // appendSet writes the version, then "addr,run,id" for each replica, with
@@ -97,6 +116,14 @@ func (s *Status) setField(field, value string) (err error) {
 		s.Epoch, err = strconv.ParseUint(value, 10, 64)
 	case "picket_leaving":
 		s.Leaving = value == "1"
+	case "picket_disk_failing":
+		s.DiskFailing = value == "1"
+	case "picket_data_epoch":
+		s.DataEpoch, err = strconv.ParseUint(value, 10, 64)
+	case "picket_holds":
+		for run := range strings.FieldsSeq(value) {
+			s.Holds = append(s.Holds, RunID(run))
+		}
 	case "picket_last_order_seconds_ago":
 		s.Silence, err = parseSeconds(value)
 	case "picket_in_sync":

@@ -93,6 +93,9 @@ func (e *Engine) carryOut(sender *Client, change insync.Change) {
 		}
 	}
 	e.takeRole(change)
+	if change.Role == insync.Lead || change.StoreNow {
+		e.markChanged() // the epoch or the owner
+	}
 	e.news = e.news || change.Store
 }
 

@@ -47,6 +47,7 @@ func (e *Engine) lead() {
 		e.history, e.diverged = replication.History{ID: e.history.ID}, false
 	}
 	e.dropReplicas()
+	e.markChanged()
 	e.log.Info().Int64("offset", e.stream.End()).Msg("now a master")
 }
 

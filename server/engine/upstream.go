@@ -211,6 +211,8 @@ func (e *Engine) linkUp(result *replication.Result) {
 		e.history.Branch(result.ID, e.stream.End())
 	}
 	e.stream.Retain()
+	e.node.Synced(result.Data != nil)
+	e.markChanged()
 	c := u.link
 	c.isMaster, c.db, c.session.Authenticated = true, max(e.writes.db, 0), true
 	u.problem, u.block, u.ackDue, u.tryingSince = "", nil, true, e.now
@@ -303,4 +305,6 @@ func (e *Engine) breakLink(cause string) {
 	e.stats.brokenLinks++
 	u.link.close()
 	e.diverged, u.failure, u.retryAt = true, "", e.now.Add(costlyRetry)
+	e.node.Diverged()
+	e.markChanged()
 }

@@ -24,10 +24,11 @@ type Ack struct {
 }
 
 // Link returns what the node presents to its master. It reports false if the
-// node has no master, or one that REPLICAOF gave it.
+// node has no master, or one that REPLICAOF gave it. A stored order may trail
+// the stored data, and its master would then replace that with older.
 func (n *Node) Link() (Link, bool) {
 	o := n.order
-	resumes := !n.told && n.Enrolled() && o.Phase != group.Fencing && o.Master.Addr != o.Self
+	resumes := !n.told && n.Enrolled() && o.Phase != group.Fencing && o.Master.Addr != o.Self && o.Term >= n.dataEpoch()
 	if n.stance != group.StanceReplica && !resumes {
 		return Link{}, false
 	}

@@ -37,6 +37,9 @@ type Node struct {
 	hasLed  bool
 	leaving bool
 
+	origin      origin
+	diskFailing DiskUse
+
 	lead     *leader // nil unless the stance is master or draining
 	promises []promise
 	lastBeat Time // the latest one received in this term
@@ -94,7 +97,8 @@ func (n *Node) Leave() { n.leaving = true }
 
 // Status returns the node's section of INFO.
 func (n *Node) Status(now Time) group.Status {
-	s := group.Status{ID: n.cfg.ID, Stance: n.stance, Leaving: n.leaving}
+	s := group.Status{ID: n.cfg.ID, Stance: n.stance, Leaving: n.leaving, DiskFailing: n.diskFailing != 0}
+	s.DataEpoch, s.Holds = n.dataEpoch(), n.origin.holds
 	if n.Enrolled() {
 		s.Cluster, s.Group, s.Silence = n.order.Cluster, n.order.Group, (now - n.heard).Truncate(time.Second)
 	}

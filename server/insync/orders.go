@@ -95,6 +95,7 @@ func (n *Node) takeLead(o group.Order, offset int64, now Time) (c Change) {
 	if n.lead == nil || n.lead.term != o.Term {
 		n.lead = newLeader(o.Term, offset, n.promisedUntil())
 		c.Role = Lead
+		n.joinTerm()
 	}
 	n.lead.record(o.Set, now)
 	n.stance, n.guarded, n.hasLed = group.StanceMaster, false, true
@@ -144,4 +145,5 @@ func (n *Node) Release() Change {
 
 func (n *Node) free() {
 	n.stance, n.guarded, n.hasLed, n.lead = group.StanceFree, false, false, nil
+	n.origin = origin{}
 }
