@@ -15,8 +15,10 @@ import (
 
 	"github.com/picket-ha/picket/internal/logging"
 	"github.com/picket-ha/picket/internal/version"
+	"github.com/picket-ha/picket/internal/web"
 	"github.com/picket-ha/picket/server/config"
 	"github.com/picket-ha/picket/server/engine"
+	"github.com/picket-ha/picket/server/site"
 )
 
 // minProcs leaves the scheduler a processor while the loop waits in the kernel.
@@ -59,11 +61,17 @@ func serve(ctx context.Context, cfg config.Config, log *logging.Log) error {
 	if err := l.listen(&cfg.Common, func(conn engine.Conn) *engine.Client { return e.Accept(conn) }); err != nil {
 		return err
 	}
+	port, err := web.Listen(&cfg.Common, log.Logger)
+	if err != nil {
+		return err
+	}
+	defer port.Close()
 	if e, err = engine.New(cfg, log, l); err != nil {
 		return err
 	}
 	defer cfg.WritePIDFile(log.Logger)()
 	defer e.Close()
+	defer port.Serve(site.New(e, l))()
 	// A client whose connection ends must find the port closed, and so know
 	// that the server is gone.
 	defer l.StopListening()

@@ -27,7 +27,11 @@ func (n *node) identity() group.Node { return n.info().Node(n.addr) }
 
 // newSyncGroup returns once the replica is in the in-sync set.
 func newSyncGroup(t *testing.T) *syncGroup {
-	g := &syncGroup{t: t, master: start(t, "--shutdown-timeout", "60"), replica: start(t)}
+	return enrol(t, start(t, "--shutdown-timeout", "60"), start(t))
+}
+
+func enrol(t *testing.T, master, replica *node) *syncGroup {
+	g := &syncGroup{t: t, master: master, replica: replica}
 	g.link = newRelay(t, g.master.addr)
 	g.record = group.NewRecord("g", g.master.addr, group.DefaultSettings(2))
 	g.record.Durability, g.record.Master = group.Sync, g.master.identity()

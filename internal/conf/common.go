@@ -42,6 +42,7 @@ type Common struct {
 	ACL    ACL
 	TLS    TLS
 	Socket Socket
+	HTTP   HTTP
 }
 
 // DefaultCommon returns the defaults of a program that listens on port.
@@ -61,6 +62,7 @@ func DefaultCommon(port int) Common {
 		TCPKeepAlive:  300 * time.Second,
 		ACL:           ACL{PubSubDefault: NoChannels, LogLength: 128},
 		TLS:           TLS{Options: tlsconf.Options{AuthClients: tlsconf.Required}},
+		HTTP:          HTTP{TLS: true},
 	}
 }
 
@@ -82,7 +84,7 @@ func (c *Common) Table() Table {
 		{Name: "maxclients", Value: Int(&c.MaxClients, 1, math.MaxInt32)},
 		{Name: "timeout", Value: Duration(&c.Timeout, time.Second, 0, math.MaxInt32)},
 		{Name: "tcp-keepalive", Value: Duration(&c.TCPKeepAlive, time.Second, 0, math.MaxInt32)},
-	}, c.securityTable(), Ignore(tuning...))
+	}, c.securityTable(), c.HTTP.table(), Ignore(tuning...))
 }
 
 // Path resolves a file name against Dir. An empty name stays empty.

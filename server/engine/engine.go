@@ -141,6 +141,7 @@ type Engine struct {
 	nodeFile *nodefile.File
 	news     bool // the sentinels should be told to read INFO
 	shutdown *shutdown
+	checks   []masterCheck
 
 	background sync.WaitGroup
 }

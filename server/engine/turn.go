@@ -38,6 +38,7 @@ func (e *Engine) EndTurn() (wait time.Duration, done bool) {
 
 	wake := e.tick()
 	e.holding.sift((*Client).release)
+	e.answerChecks()
 	e.endWaits()
 	e.feedReplicas()
 	done = e.tendShutdown()
