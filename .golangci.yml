@@ -47,9 +47,9 @@ linters:
             - {pkg: net, desc: decision code does no I/O}
             - {pkg: sync, desc: decision code has one owner and no goroutines}
         unsafe:
-          files: ["$all", "!**/server/keyspace/**"]
+          files: ["$all", "!**/server/keyspace/**", "!**/server/loop/raw_linux.go"]
           deny:
-            - {pkg: unsafe, desc: unsafe stays inside server/keyspace}
+            - {pkg: unsafe, desc: unsafe is for server/keyspace and for the loop's system calls}
   exclusions:
     presets:
       - std-error-handling

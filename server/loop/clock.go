@@ -11,7 +11,7 @@ import (
 // suspension.
 func Uptime() time.Duration {
 	var now unix.Timespec
-	if err := unix.ClockGettime(steadyClock, &now); err != nil {
+	if err := readClock(&now); err != nil {
 		panic("loop: the system has no monotonic clock: " + err.Error())
 	}
 	return time.Duration(now.Nano())

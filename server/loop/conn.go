@@ -59,7 +59,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 	if c.fd < 0 {
 		return 0, net.ErrClosed
 	}
-	n, err := unix.Write(c.fd, p)
+	n, err := send(c.fd, p)
 	return c.wrote(n, len(p), err)
 }
 
@@ -127,7 +127,7 @@ func (c *Conn) serve(ev event) {
 }
 
 func (c *Conn) read() {
-	switch n, err := unix.Read(c.fd, c.loop.buf); {
+	switch n, err := receive(c.fd, c.loop.buf); {
 	case n > 0:
 		c.handler.Received(c.loop.buf[:n])
 	case err == nil:

@@ -55,6 +55,7 @@ type event struct {
 // Loop serves a set of sockets.
 type Loop struct {
 	poller    *poller
+	doze      doze
 	conns     []*Conn // by descriptor
 	listeners []*Conn
 	// resumeAt is when resting listeners accept again; zero if they do now.
@@ -174,7 +175,7 @@ func (l *Loop) runPosted() {
 // round of reading, and returns the longest time to wait for the next.
 func (l *Loop) Run(endTurn func() (wait time.Duration, done bool)) error {
 	for yielded := time.Now(); ; {
-		if time.Since(yielded) > yieldPeriod {
+		if l.doze.file == nil && time.Since(yielded) > yieldPeriod {
 			runtime.Gosched()
 			yielded = time.Now()
 		}
@@ -182,7 +183,7 @@ func (l *Loop) Run(endTurn func() (wait time.Duration, done bool)) error {
 		if done {
 			return nil
 		}
-		events, err := l.poller.wait(max(l.restListeners(wait), 0))
+		events, err := l.wait(max(l.restListeners(wait), 0))
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return fmt.Errorf("wait for sockets: %w", err)
 		}
@@ -259,6 +260,7 @@ func (l *Loop) Close() {
 	}
 	unix.Close(l.wake[0])
 	unix.Close(l.wake[1])
+	l.doze.end()
 	l.poller.close()
 }
 

@@ -6,11 +6,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	keepAliveIdle = unix.TCP_KEEPALIVE
-	// steadyClock runs through sleep, and is not adjusted.
-	steadyClock = unix.CLOCK_MONOTONIC_RAW
-)
+const keepAliveIdle = unix.TCP_KEEPALIVE
+
+func receive(fd int, p []byte) (int, error) { return unix.Read(fd, p) }
+
+func send(fd int, p []byte) (int, error) { return unix.Write(fd, p) }
+
+// readClock reads a clock that runs through sleep, and is not adjusted.
+func readClock(now *unix.Timespec) error { return unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, now) }
 
 type poller struct {
 	fd     int

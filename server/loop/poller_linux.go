@@ -6,11 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	keepAliveIdle = unix.TCP_KEEPIDLE
-	// steadyClock runs through suspend, which CLOCK_MONOTONIC does not here.
-	steadyClock = unix.CLOCK_BOOTTIME
-)
+const keepAliveIdle = unix.TCP_KEEPIDLE
 
 type poller struct {
 	fd     int
@@ -45,7 +41,10 @@ func (p *poller) modify(fd int, reading, writing bool) error {
 func (p *poller) remove(fd int) { _ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, fd, nil) }
 
 func (p *poller) wait(timeout time.Duration) ([]event, error) {
-	n, err := unix.EpollWait(p.fd, p.raw[:], int((timeout+time.Millisecond-1)/time.Millisecond))
+	n, err := readyNow(p.fd, p.raw[:])
+	if n == 0 && timeout > 0 {
+		n, err = unix.EpollWait(p.fd, p.raw[:], int((timeout+time.Millisecond-1)/time.Millisecond))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,35 @@
+package loop
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// These calls never block, so the scheduler is not told of them. Telling it wakes
+// its monitor thread, which costs an idle server more than the work itself.
+
+func raw(n, _ uintptr, errno unix.Errno) (int, error) {
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(n), nil
+}
+
+func receive(fd int, p []byte) (int, error) {
+	return raw(unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), 0, 0, 0))
+}
+
+func send(fd int, p []byte) (int, error) {
+	return raw(unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0))
+}
+
+func readyNow(epoll int, events []unix.EpollEvent) (int, error) {
+	return raw(unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(unsafe.SliceData(events))), uintptr(len(events)), 0, 0, 0))
+}
+
+func readClock(now *unix.Timespec) error {
+	// CLOCK_MONOTONIC would stand still during suspend.
+	_, err := raw(unix.RawSyscall(unix.SYS_CLOCK_GETTIME, unix.CLOCK_BOOTTIME, uintptr(unsafe.Pointer(now)), 0))
+	return err
+}
