@@ -5,7 +5,7 @@ TESTFLAGS ?=
 # Flags for a benchmark. BENCHFLAGS=-help lists them.
 BENCHFLAGS ?=
 
-.PHONY: build test lint bench-failover bench-data bench-scale clean
+.PHONY: build test lint bench-failover bench bench-scale clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/picket ./cmd/picket
@@ -26,7 +26,7 @@ lint:
 bench-failover: build
 	$(GO) run ./integration/benchfailover -picket bin/picket $(BENCHFLAGS)
 
-bench-data: build
+bench: build
 	$(GO) run ./integration/benchdata -picket bin/picket $(BENCHFLAGS)
 
 bench-scale: build

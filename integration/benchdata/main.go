@@ -1,8 +1,9 @@
-// Command benchdata measures GET and SET on picket, Redis and Valkey, alone and
-// with replicas, and prints the figures side by side as Markdown.
+// Command benchdata measures the data server beside Redis and Valkey, and prints
+// the figures as Markdown, each with its target and a verdict.
 //
 // The systems take turns within each round, so that whatever else the machine
-// does falls on all alike. A figure is the median of the rounds.
+// does falls on all alike. A figure is the median of the rounds. The cases are
+// data, in cases.go.
 package main
 
 import (
@@ -14,6 +15,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"syscall"
 	"time"
@@ -22,29 +24,47 @@ import (
 )
 
 type bench struct {
-	rounds      int
-	duration    time.Duration
-	keys        int
-	connections int
+	rounds   int
+	duration time.Duration
+	filter   *regexp.Regexp
+	aside    bool // include the cases that are held aside
+	list     bool
+	profiles string // a directory, or empty
 
-	picket   lab.System
-	peers    []lab.System
+	// systems has picket first, and then what it is compared with.
+	systems  []system
+	cores    []int
 	out      io.Writer
 	progress io.Writer
 }
 
+// system is a server to measure.
+type system struct {
+	lab.System
+	stock bool
+}
+
 func main() {
-	b := &bench{out: os.Stdout, progress: os.Stderr}
+	b := &bench{out: os.Stdout, progress: os.Stderr, filter: regexp.MustCompile("")}
 	binary := flag.String("picket", "bin/picket", "the picket `program`")
-	only := flag.String("only", "", "measure one `part`: standalone or replicated")
+	baseline := flag.String("baseline", "", "another picket `program`, to count as a peer")
+	alone := flag.Bool("alone", false, "leave Redis and Valkey out")
+	flag.Func("run", "measure only the cases whose names match this `regexp`", func(text string) (err error) {
+		b.filter, err = regexp.Compile(text)
+		return err
+	})
+	flag.BoolVar(&b.aside, "aside", true, "include the cases that are held aside; turn it off while tuning")
+	flag.BoolVar(&b.list, "list", false, "only print the names of the cases")
 	flag.IntVar(&b.rounds, "n", 3, "rounds of each measurement")
-	flag.DurationVar(&b.duration, "d", 700*time.Millisecond, "the length of a round")
-	flag.IntVar(&b.keys, "keys", 1_000_000, "keys with small values; there are a hundredth as many with large ones")
-	flag.IntVar(&b.connections, "c", 50, "connections")
+	flag.DurationVar(&b.duration, "d", 300*time.Millisecond, "the length of a round")
+	flag.StringVar(&b.profiles, "profile", "", "write a CPU profile of picket for each case to this `directory`")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	err := b.run(ctx, *binary, *only)
+	err := b.choose(*binary, *baseline, *alone)
+	if err == nil {
+		err = b.run(ctx)
+	}
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "benchdata:", err)
@@ -52,34 +72,60 @@ func main() {
 	}
 }
 
-func (b *bench) run(ctx context.Context, binary, only string) error {
+// choose checks the flags, and sets the systems from them.
+func (b *bench) choose(binary, baseline string, alone bool) (err error) {
 	switch {
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
-	case only != "" && only != "standalone" && only != "replicated":
-		return fmt.Errorf("-only: %q is not standalone or replicated", only)
 	case b.rounds < 1 || b.duration <= 0:
 		return errors.New("-n and -d must be positive")
 	}
-	binary, err := filepath.Abs(binary)
-	if err != nil {
-		return err
+	for _, own := range [][2]string{{"picket", binary}, {"baseline", baseline}} {
+		if own[1] == "" {
+			continue
+		}
+		path, err := filepath.Abs(own[1])
+		if err != nil {
+			return err
+		}
+		s := lab.Picket(path)
+		s.Name = own[0]
+		b.systems = append(b.systems, system{System: s})
 	}
-	b.picket = lab.Picket(binary)
 	for _, find := range []func() (lab.System, error){lab.Redis, lab.Valkey} {
-		if peer, err := find(); err == nil {
-			b.peers = append(b.peers, peer)
-		} else {
+		switch peer, err := find(); {
+		case alone:
+		case err != nil:
 			fmt.Fprintln(b.progress, "SKIPPED:", err)
+		default:
+			b.systems = append(b.systems, system{peer, true})
 		}
 	}
-	fmt.Fprintf(b.out, "%d connections; the median of %d rounds of %v. Servers and load share %d cores (%s/%s), unpinned.\n",
-		b.connections, b.rounds, b.duration, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
-	if only != "replicated" {
-		err = b.standalone(ctx)
-	}
-	if only != "standalone" && err == nil {
-		err = b.replicated(ctx)
-	}
+	b.cores, err = allowedCores()
 	return err
+}
+
+// selected reports whether the flags ask for a case. With -list it prints the
+// name, and reports false.
+func (b *bench) selected(name string, aside bool) bool {
+	chosen := b.filter.MatchString(name) && (b.aside || !aside)
+	if chosen && b.list {
+		fmt.Fprintln(b.out, name)
+	}
+	return chosen && !b.list
+}
+
+// run measures each part, which prints its own table. One that fails does not
+// keep the others from running.
+func (b *bench) run(ctx context.Context) error {
+	if !b.list {
+		fmt.Fprintf(b.out, "The median of %d rounds of %v, on %s/%s with %d cores.\n", b.rounds, b.duration, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	}
+	var errs []error
+	for _, part := range []func(context.Context) error{b.speed} {
+		if ctx.Err() == nil {
+			errs = append(errs, part(ctx))
+		}
+	}
+	return errors.Join(errs...)
 }

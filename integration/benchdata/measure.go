@@ -5,198 +5,166 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/picket-ha/picket/internal/lab"
 	"github.com/picket-ha/picket/internal/lab/load"
 )
 
-const (
-	smallValue = 32
-	largeValue = 16 << 10
-	replicas   = 2
-)
-
-// contender is a column of a table. picket's comes first.
-type contender struct {
-	name  string
-	group *lab.Lab
-	wait  int
-}
+// warmUpShare is the part of a round's length that is run before it, unmeasured.
+const warmUpShare = 8
 
 // figures are those of one round, or the medians of several.
 type figures struct {
-	rate, perCPU float64
-	p50, p99     time.Duration
+	rate, perCPU   float64
+	p50, p99, p999 time.Duration
+	// The shares of the time in which the master and the load had work.
+	serverBusy, loadBusy float64
 }
 
-func (b *bench) systems() []lab.System { return append([]lab.System{b.picket}, b.peers...) }
-
-func (b *bench) standalone(ctx context.Context) error {
-	var field []contender
-	for _, system := range b.systems() {
-		group, err := lab.Start(ctx, lab.Spec{Servers: lab.Nodes(1, system.Server)})
-		if err != nil {
-			return err
-		}
-		defer group.Close()
-		field = append(field, contender{name: system.Name, group: group})
-	}
-	t := table{title: "One server", field: field}
+// speed measures the selected cases of every suite.
+func (b *bench) speed(ctx context.Context) error {
+	t := table{systems: b.systems}
 	defer t.print(b.out)
-	for _, w := range []load.Workload{
-		{Connections: b.connections, Keys: b.keys, ValueSize: smallValue},
-		{Connections: b.connections, Keys: max(b.keys/100, 1), ValueSize: largeValue},
-	} {
-		if err := fill(ctx, field, w); err != nil {
-			return err
+	var errs []error
+	for _, s := range suites() {
+		s.cases = slices.DeleteFunc(s.cases, func(c benchCase) bool { return !b.selected(s.nameOf(c), c.aside) })
+		if len(s.cases) > 0 && ctx.Err() == nil {
+			errs = append(errs, b.runSuite(ctx, s, &t))
 		}
-		for _, w.Op = range []load.Op{load.Get, load.Set} {
-			for _, w.Pipeline = range []int{1, 16, 64} {
-				if err := b.measure(ctx, &t, w); err != nil {
-					return err
-				}
-			}
+	}
+	return errors.Join(errs...)
+}
+
+func (b *bench) runSuite(ctx context.Context, s suite, t *table) error {
+	f, err := b.start(ctx, s.setup)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.name, err)
+	}
+	defer f.close()
+	if len(s.fill) > 0 {
+		if err := f.fill(ctx, s.workload(s.fill)); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
 		}
+	}
+	for _, c := range s.cases {
+		r := row{name: s.nameOf(c), target: c.target, aside: c.aside}
+		if r.cells, err = b.measure(ctx, f, r.name, s.workloadOf(c)); err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
+		}
+		t.rows = append(t.rows, r)
+		fmt.Fprintln(b.progress, r.summary())
 	}
 	return nil
 }
 
-// replicated runs each system with its own sentinels. The lab counts a picket
-// group as converged only while both replicas are in the in-sync set, and that
-// is checked around every round.
-func (b *bench) replicated(ctx context.Context) error {
-	w := load.Workload{Op: load.Set, Connections: b.connections, Keys: b.keys, ValueSize: smallValue}
-	var field []contender
-	for i, system := range b.systems() {
-		group, err := lab.Start(ctx, system.Spec())
-		if err != nil {
-			return err
+// measure returns the figures of each contender.
+func (b *bench) measure(ctx context.Context, f field, name string, w load.Workload) (cells []figures, err error) {
+	drivers := make([]*load.Driver, len(f))
+	for i, c := range f {
+		w := w
+		if !c.stock {
+			w.Wait = 0 // picket waits for its replicas unasked
 		}
-		defer group.Close()
-		if err := fill(ctx, []contender{{name: system.Name, group: group}}, w); err != nil {
-			return err
+		if drivers[i], err = load.Dial(ctx, c.server, w); err != nil {
+			return nil, fmt.Errorf("%s: %w", c.Name, err)
 		}
-		if i == 0 {
-			field = append(field, contender{system.Name + " sync", group, 0})
-		} else {
-			field = append(field, contender{system.Name + " async", group, 0}, contender{system.Name + " WAIT", group, replicas})
-		}
+		defer drivers[i].Close()
+		drivers[i].Spin = c.spin
 	}
-	t := table{title: fmt.Sprintf("A master and %d replicas (WAIT: `WAIT %[1]d 0` ends each batch)", replicas), field: field}
-	defer t.print(b.out)
-	for _, w.Pipeline = range []int{1, 16} {
-		if err := b.measure(ctx, &t, w); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func fill(ctx context.Context, field []contender, w load.Workload) error {
-	for _, c := range field {
-		master := c.group.Servers[0]
-		err := master.Do(ctx, "FLUSHALL").Err()
-		if err == nil {
-			err = load.Fill(ctx, master.Addr.String(), w)
-		}
-		if err == nil {
-			err = c.settle(ctx)
-		}
-		if err != nil {
-			return fmt.Errorf("filling %s: %w", c.name, err)
-		}
-	}
-	return nil
-}
-
-// measure adds a row to t.
-func (b *bench) measure(ctx context.Context, t *table, w load.Workload) error {
-	name := fmt.Sprintf("%s %d B, pipeline %d", w.Op, w.ValueSize, w.Pipeline)
-	fmt.Fprintln(b.progress, name)
-	rounds := make([][]figures, len(t.field))
-	for round := range b.rounds {
-		for turn := range t.field {
-			i := (round + turn) % len(t.field)
-			f, err := t.field[i].round(ctx, w, b.duration)
+	rounds := make([][]figures, len(f))
+	err = b.profiled(ctx, f[0], name, func() error {
+		for turn := range b.rounds * len(f) {
+			i := (turn + turn/len(f)) % len(f)
+			got, err := f[i].round(ctx, drivers[i], b.duration)
 			if err != nil {
-				return fmt.Errorf("%s on %s: %w", name, t.field[i].name, err)
+				return fmt.Errorf("%s: %w", f[i].Name, err)
 			}
-			rounds[i] = append(rounds[i], f)
+			rounds[i] = append(rounds[i], got)
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	r := row{name: name}
 	for _, all := range rounds {
-		r.cells = append(r.cells, figures{
-			rate:   median(all, func(f figures) float64 { return f.rate }),
-			perCPU: median(all, func(f figures) float64 { return f.perCPU }),
-			p50:    median(all, func(f figures) time.Duration { return f.p50 }),
-			p99:    median(all, func(f figures) time.Duration { return f.p99 }),
-		})
+		cells = append(cells, medians(all))
 	}
-	t.rows = append(t.rows, r)
-	return nil
+	return cells, nil
 }
 
-func median[T float64 | time.Duration](rounds []figures, figure func(figures) T) T {
+func medians(all []figures) figures {
+	return figures{
+		rate:       median(all, func(f figures) float64 { return f.rate }),
+		perCPU:     median(all, func(f figures) float64 { return f.perCPU }),
+		p50:        median(all, func(f figures) time.Duration { return f.p50 }),
+		p99:        median(all, func(f figures) time.Duration { return f.p99 }),
+		p999:       median(all, func(f figures) time.Duration { return f.p999 }),
+		serverBusy: median(all, func(f figures) float64 { return f.serverBusy }),
+		loadBusy:   median(all, func(f figures) float64 { return f.loadBusy }),
+	}
+}
+
+func median[R any, T float64 | time.Duration](rounds []R, figure func(R) T) T {
 	var values []T
-	for _, f := range rounds {
-		values = append(values, figure(f))
+	for _, r := range rounds {
+		values = append(values, figure(r))
 	}
 	slices.Sort(values)
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
-func (c contender) round(ctx context.Context, w load.Workload, d time.Duration) (figures, error) {
-	master := c.group.Servers[0]
-	before, err := cpuSeconds(ctx, master)
+// round also checks that the group has stayed whole. For picket, that means that
+// both replicas are still in the in-sync set.
+func (c *contender) round(ctx context.Context, d *load.Driver, length time.Duration) (figures, error) {
+	if _, err := d.Run(ctx, length/warmUpShare); err != nil {
+		return figures{}, err
+	}
+	before, err := c.cpuSeconds(ctx)
 	if err != nil {
 		return figures{}, err
 	}
-	set, err := setVersion(ctx, master)
+	set, err := c.setVersion(ctx)
 	if err != nil {
 		return figures{}, err
 	}
-	w.Wait = c.wait
-	res, err := load.Run(ctx, master.Addr.String(), w, d)
+	res, err := d.Run(ctx, length)
 	if err != nil {
 		return figures{}, err
 	}
-	if now, err := setVersion(ctx, master); err != nil || now != set {
+	after, err := c.cpuSeconds(ctx)
+	if err != nil {
+		return figures{}, err
+	}
+	if now, err := c.setVersion(ctx); err != nil || now != set {
 		return figures{}, cmp.Or(err, errors.New("the in-sync set changed, so not every write waited for both replicas"))
 	}
-	after, err := cpuSeconds(ctx, master)
+	f := figures{rate: res.Rate(), perCPU: float64(res.Ops) / (after - before), p50: res.P50, p99: res.P99, p999: res.P999}
+	if f.serverBusy = f.rate / f.perCPU; c.spin {
+		f.loadBusy = res.Busy
+	}
+	return f, c.settle(ctx)
+}
+
+var notInFileName = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+// profiled calls work, and takes a CPU profile of c meanwhile if -profile asks.
+func (b *bench) profiled(ctx context.Context, c *contender, name string, work func() error) error {
+	if b.profiles == "" {
+		return work()
+	}
+	if err := errors.Join(os.MkdirAll(b.profiles, 0o755), c.master.Do(ctx, "DEBUG", "CPU-PROFILE", "START").Err()); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	profile, err := c.master.Do(ctx, "DEBUG", "CPU-PROFILE", "STOP").Text()
 	if err != nil {
-		return figures{}, err
+		return err
 	}
-	return figures{res.Rate(), float64(res.Ops) / (after - before), res.P50, res.P99}, c.settle(ctx)
-}
-
-// setVersion returns the version of a picket master's in-sync set, and 0 for others.
-func setVersion(ctx context.Context, master *lab.Process) (uint64, error) {
-	info, err := master.Info(ctx)
-	if err != nil || info.Picket == nil {
-		return 0, err
-	}
-	return info.Picket.Set.Version, nil
-}
-
-// settle waits for the replicas to catch up, so that asynchronous ones do not
-// work during another system's turn.
-func (c contender) settle(ctx context.Context) error {
-	_, err := c.group.WaitConverged(ctx)
-	return err
-}
-
-// cpuSeconds returns the processor time that a server has used, on all its threads.
-func cpuSeconds(ctx context.Context, server *lab.Process) (float64, error) {
-	fields, err := server.Fields(ctx)
-	if err != nil {
-		return 0, err
-	}
-	user, errUser := strconv.ParseFloat(fields["used_cpu_user"], 64)
-	system, errSystem := strconv.ParseFloat(fields["used_cpu_sys"], 64)
-	return user + system, errors.Join(errUser, errSystem)
+	return os.WriteFile(filepath.Join(b.profiles, notInFileName.ReplaceAllString(name, "-")+".pprof"), []byte(profile), 0o644)
 }

@@ -104,14 +104,23 @@ func (l *Lab) prepare() (err error) {
 	return nil
 }
 
+// SparePort reserves one more port until the lab is closed. It is not safe for
+// concurrent use.
+func (l *Lab) SparePort() (int, error) {
+	port, lock, err := reservePort()
+	if err == nil {
+		l.ports = append(l.ports, lock)
+	}
+	return port, err
+}
+
 func (l *Lab) newProcesses(kind string, nodes []Node) ([]*Process, error) {
 	var all []*Process
 	for i, node := range nodes {
-		port, lock, err := reservePort()
+		port, err := l.SparePort()
 		if err != nil {
 			return nil, err
 		}
-		l.ports = append(l.ports, lock)
 		seat := Seat{Host: i, Sentinel: kind == "sentinel"}
 		all = append(all, &Process{
 			Seat: seat,

@@ -3,6 +3,7 @@ package tlsconf
 import (
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"sync/atomic"
 	"syscall"
@@ -12,6 +13,7 @@ import (
 type Conn struct {
 	*tls.Conn
 	socket net.Conn
+	wire   wire
 	// heard is set once the peer has sent data, and so has accepted this end.
 	heard atomic.Bool
 }
@@ -23,7 +25,26 @@ func (s *Store) Client(socket net.Conn) net.Conn {
 	if s == nil {
 		return socket
 	}
-	return &Conn{Conn: tls.Client(socket, s.current.Load().client), socket: socket}
+	c := &Conn{socket: socket, wire: wire{socket, socket}}
+	c.Conn = tls.Client(&c.wire, s.current.Load().client)
+	return c
+}
+
+// wire is the socket as the library sees it.
+type wire struct {
+	net.Conn
+	records io.ReadWriter
+}
+
+func (w *wire) Read(p []byte) (int, error)  { return w.records.Read(p) }
+func (w *wire) Write(p []byte) (int, error) { return w.records.Write(p) }
+
+// Divert has the encrypted bytes pass through records from now on, for an owner
+// that serves the socket without blocking. The handshake must be over, and the
+// connection idle. A read that fails with [os.ErrDeadlineExceeded] can be repeated.
+func (c *Conn) Divert(records io.ReadWriter) {
+	c.wire.records = records
+	c.heard.Store(true) // a write must not start to read
 }
 
 // NetConn returns the socket.

@@ -108,7 +108,8 @@ func (l *listener) greet(socket net.Conn) {
 	ctx, cancel := context.WithTimeout(l.ctx, handshakeTimeout)
 	defer cancel()
 	paced := &pacedConn{Conn: socket, processors: l.processors}
-	conn := &Conn{Conn: tls.Server(paced, l.store.current.Load().server), socket: socket}
+	conn := &Conn{socket: socket, wire: wire{socket, paced}}
+	conn.Conn = tls.Server(&conn.wire, l.store.current.Load().server)
 	err := conn.HandshakeContext(ctx)
 	paced.rest()
 	paced.processors = nil

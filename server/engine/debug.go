@@ -31,6 +31,7 @@ func debugCommands() []spec {
 	accepted := func(c *Client, _ [][]byte) { c.out.OK() }
 	const noEffect = "Accepted for Redis's test suite, without effect."
 	table := command.NewTable(builtin, []spec{{Name: "debug", Arity: -2, Subcommands: []spec{
+		{Name: "cpu-profile", Arity: 3, Handler: new(profiler).debug, Syntax: "(START|STOP)", Summary: "Take a CPU profile. STOP returns it, for go tool pprof."},
 		{Name: "digest", Arity: 2, Handler: debugDigest, Summary: "Return a fingerprint of all the data."},
 		{Name: "digest-value", Arity: -2, Handler: debugDigestValue, Syntax: "[<key> ...]", Summary: "Return fingerprints of values."},
 		{Name: "error", Arity: 3, Handler: debugError, Syntax: "<text>", Summary: "Reply with an error."},

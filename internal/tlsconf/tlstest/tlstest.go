@@ -10,24 +10,30 @@ import (
 	"encoding/pem"
 	"os"
 	"path/filepath"
-	"testing"
 	"time"
 
 	"github.com/picket-ha/picket/internal/tlsconf"
 )
+
+// T is what this package needs of a test.
+type T interface {
+	Helper()
+	Fatal(args ...any)
+	TempDir() string
+}
 
 // Authority is a CA whose files last as long as a test.
 type Authority struct {
 	// File holds its certificate.
 	File string
 
-	t    testing.TB
+	t    T
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey
 }
 
 // NewAuthority returns a CA that has signed itself.
-func NewAuthority(t testing.TB, name string) *Authority {
+func NewAuthority(t T, name string) *Authority {
 	a := &Authority{t: t}
 	template := &x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 	var files Identity
@@ -89,7 +95,7 @@ func (id Identity) Lines() []string {
 }
 
 // Become overwrites the certificate and key of id with those of next.
-func (id Identity) Become(t testing.TB, next Identity) {
+func (id Identity) Become(t T, next Identity) {
 	t.Helper()
 	for to, from := range map[string]string{id.CertFile: next.CertFile, id.KeyFile: next.KeyFile} {
 		text, err := os.ReadFile(from)
@@ -103,7 +109,7 @@ func (id Identity) Become(t testing.TB, next Identity) {
 }
 
 // Bundle returns a new file with the certificates of several CAs.
-func Bundle(t testing.TB, authorities ...*Authority) string {
+func Bundle(t T, authorities ...*Authority) string {
 	var text []byte
 	for _, a := range authorities {
 		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.cert.Raw})...)
