@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/picket-ha/picket/server/peer"
 	"github.com/picket-ha/picket/server/rdb"
 	"github.com/picket-ha/picket/server/replication"
 )
@@ -83,8 +84,9 @@ func (s *snapshot) sendTo(c *Client, done bool) {
 func (e *Engine) beginSnapshot() bool {
 	offset := e.stream.End()
 	forValkey := e.feeds.replicas[slices.IndexFunc(e.feeds.replicas, inState(awaitingSnapshot))].replica.takesValkey
+	portable := !rdb.FieldsExpire(e.keys)
 	dump, err := rdb.NewDump(e.keys, rdb.Aux{
-		ReplID: e.history.ID, ReplOffset: offset, StreamDB: max(e.writes.db, 0), Libraries: e.scripts.Libraries(), ForValkey: forValkey,
+		ReplID: e.history.ID, ReplOffset: offset, StreamDB: max(e.writes.db, 0), Libraries: e.scripts.Libraries(), For: choose(forValkey && !portable, peer.Valkey9, peer.Picket),
 	})
 	if err != nil {
 		e.log.Error().Err(err).Msg("cannot begin a snapshot")
@@ -98,7 +100,7 @@ func (e *Engine) beginSnapshot() bool {
 	e.feeds.snapshot = s
 	for _, c := range e.feeds.replicas {
 		// One that needs the other format waits for the next snapshot.
-		if r := c.replica; r.state == awaitingSnapshot && (dump.Portable() || r.takesValkey == forValkey) {
+		if r := c.replica; r.state == awaitingSnapshot && (portable || r.takesValkey == forValkey) {
 			r.state, r.cursor = receivingSnapshot, offset
 			if !r.legacy {
 				c.out.Status(fmt.Sprintf("FULLRESYNC %s %d", e.history.ID, offset))

@@ -2,7 +2,6 @@ package rdb
 
 import (
 	"encoding/binary"
-	"fmt"
 	"strings"
 
 	"github.com/picket-ha/picket/server/bloom"
@@ -40,12 +39,7 @@ func writeBloom(b []byte, it *keyspace.Item) ([]byte, byte) {
 
 // moduleID reads an id, which unlike other lengths may use all 64 bits.
 func (d *decoder) moduleID() (name string, version uint64) {
-	var id uint64
-	if first := d.byte(); first == length64 {
-		id = binary.BigEndian.Uint64(d.fixed(8))
-	} else {
-		id = uint64(d.lengthFrom(first))
-	}
+	id := d.wide()
 	var letters [len(bloomModule)]byte
 	for i := range letters {
 		letters[i] = moduleLetters[id<<(i*letterBits)>>(64-letterBits)]
@@ -55,7 +49,7 @@ func (d *decoder) moduleID() (name string, version uint64) {
 
 func readModule(d *decoder) keyspace.Item {
 	if name, version := d.moduleID(); name != bloomModule || version != bloom.Version {
-		d.fail(fmt.Errorf("%w a module value of the type %s, version %d", ErrUnsupported, name, version))
+		d.unsupported("a module value of the type %s, version %d", name, version)
 	}
 	framed := d.byte() == moduleString
 	it := readString(d)

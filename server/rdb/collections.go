@@ -12,9 +12,10 @@ import (
 // The record types of lists, sets and hashes. A count is a length, and a packed
 // form is a string.
 const (
-	typeList         = 1  // a count, and the elements
-	typeSet          = 2  // a count, and the members
-	typeHash         = 4  // a count, and a field and a value for each
+	typeList         = 1 // a count, and the elements
+	typeSet          = 2 // a count, and the members
+	typeHash         = 4 // a count, and a field and a value for each
+	typeHashZipmap   = 9
 	typeListZiplist  = 10 // one ziplist
 	typeSetIntset    = 11
 	typeHashZiplist  = 13
@@ -61,6 +62,7 @@ var setCodec = codec{writeSet, readers{
 
 var hashCodec = codec{writeHash, readers{
 	typeHash:         func(d *decoder) keyspace.Item { return d.hashFields(nil, nil) },
+	typeHashZipmap:   func(d *decoder) keyspace.Item { return d.hashPairs(d.zipmap()) },
 	typeHashZiplist:  func(d *decoder) keyspace.Item { return d.hashPairs(d.ziplist()) },
 	typeHashListpack: func(d *decoder) keyspace.Item { return d.hashPairs(d.listpack()) },
 	typeHashExpiringEarly: func(d *decoder) keyspace.Item {
@@ -143,6 +145,11 @@ func writeSet(b []byte, it *keyspace.Item) ([]byte, byte) {
 	case it.Object == nil:
 		return appendString(b, it.Value), typeSetListpack
 	}
+	return writePlainSet(b, it)
+}
+
+func writePlainSet(b []byte, it *keyspace.Item) ([]byte, byte) {
+	s := collection.SetOf(it)
 	b = appendLength(b, s.Len())
 	for e := range s.All {
 		b = appendEntry(b, e)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/peer"
 )
 
 // chunkSize is where a Dump starts a new buffer, so that a burst of writes
@@ -29,19 +30,20 @@ type Dump struct {
 	walked bool // the end marker has been encoded
 	done   bool
 
-	portable, valkey bool
+	reader   peer.Kind
+	metBloom bool
 }
 
 // NewDump begins a dump of ks, in constant time. Only one can be under way.
 func NewDump(ks *keyspace.Keyspace, aux Aux) (*Dump, error) {
-	fieldsExpire := false
-	for i := range keyspace.Databases {
-		fieldsExpire = fieldsExpire || ks.DB(i).Perishable() > 0
+	fieldsExpire := FieldsExpire(ks)
+	switch {
+	case fieldsExpire && !aux.For.Has(peer.FieldExpiry):
+		return nil, fmt.Errorf("%s cannot load %s", aux.For, peer.FieldExpiry)
+	case len(aux.Libraries) > 0 && !aux.For.Has(peer.Functions):
+		return nil, fmt.Errorf("%s cannot load %s", aux.For, peer.Functions)
 	}
-	d := &Dump{open: fmt.Appendf(nil, "REDIS%04d", versionFor(fieldsExpire)), db: -1, portable: !fieldsExpire}
-	if d.valkey = fieldsExpire && aux.ForValkey; d.valkey {
-		d.open = fmt.Appendf(nil, "VALKEY%03d", valkeyVersion)
-	}
+	d := &Dump{open: []byte(headerFor(aux.For, fieldsExpire)), db: -1, reader: aux.For}
 	var err error
 	if d.snapshot, err = ks.Snapshot(d.save); err != nil {
 		return nil, err
@@ -63,8 +65,9 @@ func NewDump(ks *keyspace.Keyspace, aux Aux) (*Dump, error) {
 	return d, nil
 }
 
-// Portable reports whether both Redis and Valkey can load the file.
-func (d *Dump) Portable() bool { return d.portable }
+// MetBloomFilter reports whether a dump for a stock server has come upon a Bloom
+// filter, which would make that server exit. Such a dump never completes.
+func (d *Dump) MetBloomFilter() bool { return d.metBloom }
 
 // Step appends about budget more bytes of the file to dst, and reports whether
 // the file is complete. Its work is in proportion to budget, which must be
@@ -73,7 +76,7 @@ func (d *Dump) Step(dst []byte, budget int) (_ []byte, done bool) {
 	if d.done {
 		return dst, true
 	}
-	if short := budget - d.Buffered(); short > 0 && !d.walked && d.snapshot.Step(short) {
+	if short := budget - d.Buffered(); short > 0 && !d.walked && d.snapshot.Step(short) && !d.metBloom {
 		d.open, d.walked = append(d.open, opEnd), true
 	}
 	start := len(dst)
@@ -124,6 +127,10 @@ func (d *Dump) seal(shared []byte) {
 
 // save encodes one key. Keys come in no order of databases, which the format allows.
 func (d *Dump) save(db int, name []byte, it keyspace.Item) {
+	if it.Type == keyspace.Bloom && !d.reader.Has(peer.BloomFilters) {
+		d.metBloom = true
+		return
+	}
 	d.use(db)
 	b := d.open
 	if it.ExpireAt != 0 {
@@ -137,11 +144,7 @@ func (d *Dump) save(db int, name []byte, it keyspace.Item) {
 		return
 	}
 	d.item = it
-	write := codecs[it.Type].write
-	if d.valkey && it.Type == keyspace.Hash {
-		write = writeValkeyHash
-	}
-	b, op := write(b, &d.item)
+	b, op := writeFor(d.reader, b, &d.item)
 	b[head] = op
 	if d.open, d.item = b, (keyspace.Item{}); len(d.open)-d.taken > chunkSize {
 		d.seal(nil)

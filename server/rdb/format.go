@@ -1,7 +1,8 @@
 // Package rdb writes and reads RDB, the snapshot format of Redis and Valkey.
 //
-// It writes version 11, the newest that both load, or if a hash field has an expiry
-// time Redis's 12 or Valkey's 80. It reads Redis's versions up to 14 and Valkey's 80. A file is:
+// It writes version 11, the newest that both load, or 12 if a hash field has an expiry
+// time. A stock replica gets the version of its kind (older.go). It reads Redis's
+// versions up to 14 and Valkey's 80. A file is:
 //
 //	"REDIS" and 4 digits, or "VALKEY" and 3 digits
 //	records
@@ -21,8 +22,8 @@
 //	0xf9 1 byte          the next key's access frequency
 //	0x00 string string   a key and its string value
 //
-// Other bytes start keys of other types (values.go), functions or module data. The
-// reader refuses by name what it cannot keep, since skipping them would lose data in silence.
+// Other bytes start keys of other types (values.go), or what picket cannot keep
+// (foreign.go). The reader refuses that by name, since skipping it would lose data in silence.
 //
 // The top two bits of a length's first byte give its form: 00, the other six
 // bits; 01, those and one more byte; 10, the 4 (after 0x80) or 8 (after 0x81)
@@ -34,7 +35,11 @@
 // length and LZF data.
 package rdb
 
-import "hash/crc64"
+import (
+	"hash/crc64"
+
+	"github.com/picket-ha/picket/server/peer"
+)
 
 const (
 	header = "REDIS0011"
@@ -46,15 +51,6 @@ const (
 
 // FirstValkeyRelease is the first major release of Valkey with a format of its own.
 const FirstValkeyRelease = 9
-
-// versionFor returns the version to write. Version 11 has no place for the expiry
-// of fields, and a server that lacks 12 had better refuse the data than lose that.
-func versionFor(fieldsExpire bool) uint16 {
-	if fieldsExpire {
-		return 12
-	}
-	return 11
-}
 
 const (
 	typeString = 0x00
@@ -84,13 +80,6 @@ const (
 	stringLZF   = 0xc3
 )
 
-// typeNames names the types of key that are refused. Most have several encodings.
-var typeNames = map[byte]string{
-	9:  "zipmap of Redis 2.4",
-	6:  "module value",
-	15: "stream", 19: "stream", 21: "stream", 26: "stream", 27: "stream",
-}
-
 // Aux is what a snapshot holds besides keys.
 type Aux struct {
 	// ReplID names the history that the data belongs to. If it is empty, the
@@ -100,9 +89,8 @@ type Aux struct {
 	ReplOffset int64
 	// StreamDB is the database that the stream has selected at that offset.
 	StreamDB int
-	// ForValkey asks NewDump for Valkey's format instead of Redis's, if the data
-	// needs more than the version that they share. It is not stored.
-	ForValkey bool
+	// For is the kind of server that must load what NewDump writes. It is not stored.
+	For peer.Kind
 	// Libraries are the sources of the function libraries.
 	Libraries []string
 }

@@ -12,7 +12,7 @@ func appendLibraries(b []byte, sources []string) []byte {
 // DumpLibraries returns the payload of FUNCTION DUMP: a record for each library's
 // source, and the footer of any payload.
 func DumpLibraries(sources []string) []byte {
-	return appendFooter(appendLibraries(nil, sources), versionFor(false))
+	return appendFooter(appendLibraries(nil, sources), functionsVersion)
 }
 
 // RestoreLibraries returns the sources in such a payload, which may come from

@@ -58,10 +58,6 @@ type loader struct {
 	name, value []byte
 }
 
-func (l *loader) refuse(format string, args ...any) {
-	l.failf("%w %s", ErrUnsupported, fmt.Sprintf(format, args...))
-}
-
 func (l *loader) header() (version uint64) {
 	text := string(l.fixed(len(header)))
 	digits, redis := strings.CutPrefix(text, "REDIS")
@@ -74,7 +70,7 @@ func (l *loader) header() (version uint64) {
 	case !redis && !valkey || err != nil || version == 0:
 		l.failf("%q is not the start of an RDB file", text)
 	case redis && version > newestRedis || valkey && version != valkeyVersion:
-		l.refuse("the format %s: it reads up to REDIS%04d and VALKEY%03d", text, newestRedis, valkeyVersion)
+		l.unsupported("the format %s: it reads up to REDIS%04d and VALKEY%03d", text, newestRedis, valkeyVersion)
 	}
 	return version
 }
@@ -102,7 +98,7 @@ func (l *loader) record(op byte) {
 		if n := l.length(); n < keyspace.Databases {
 			l.db = l.keys.DB(n)
 		} else {
-			l.refuse("database %d: it has %d databases", n, keyspace.Databases)
+			l.unsupported("database %d: it has %d databases", n, keyspace.Databases)
 		}
 	case opAux:
 		l.auxField()
@@ -116,17 +112,13 @@ func (l *loader) record(op byte) {
 		l.byte()
 	case opFunction:
 		l.aux.Libraries = append(l.aux.Libraries, string(l.text()))
-	case opEarlyFunction:
-		l.refuse("a function library of a release candidate of Redis 7.0")
 	case opModuleAux:
-		l.refuse("a module's data")
+		l.moduleAux()
 	default:
-		if read := readerOf[op]; read != nil {
+		if read := l.readerFor(op); read != nil {
 			l.key(read)
-		} else if kind, known := typeNames[op]; known {
-			l.refuse("the %s at key %.100q of database %d", kind, l.string(nil), l.db.Index())
 		} else {
-			l.refuse("a record of the unknown type %d", op)
+			l.foreignRecord(op)
 		}
 	}
 }
@@ -136,6 +128,9 @@ func (l *loader) record(op byte) {
 func (l *loader) key(read func(*decoder) keyspace.Item) {
 	l.name = l.string(l.name)
 	it := read(&l.decoder)
+	if l.err != nil && len(l.name) > 0 {
+		l.err = fmt.Errorf("%w%s", l.err, l.place(l.name))
+	}
 	it.ExpireAt, l.expireAt = l.expireAt, 0
 	if l.err == nil && it.Type != keyspace.None && l.db.Set(keyspace.NewKey(l.name), it) {
 		l.failf("the key %.100q appears twice in database %d", l.name, l.db.Index())

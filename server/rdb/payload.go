@@ -1,11 +1,14 @@
 package rdb
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 
 	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/peer"
 )
 
 // A payload is one value, as DUMP gives it and RESTORE takes it: its record
@@ -15,12 +18,40 @@ const footerSize = 2 + 8
 // ErrPayloadFooter is returned for a payload of an unknown version, or with the wrong checksum.
 var ErrPayloadFooter = errors.New("the payload's version or checksum is wrong")
 
-// Payload returns the payload for a value.
-func Payload(it keyspace.Item) []byte {
+// The versions that payloads are written in.
+const (
+	plainVersion      = 9
+	functionsVersion  = 10
+	usualVersion      = 11
+	fieldTimesVersion = 12
+)
+
+// Payload returns the payload for a value. Version 11 has no place for the expiry
+// of fields, and a server that lacks 12 had better refuse the value than lose that.
+func Payload(it keyspace.Item) []byte { return payloadFor(peer.Picket, it) }
+
+func payloadFor(reader peer.Kind, it keyspace.Item) []byte {
 	const room = 32
-	b, op := codecs[it.Type].write(make([]byte, 1, len(it.Value)+room), &it)
-	b[0] = op
-	return appendFooter(b, versionFor(op == typeHashExpiring))
+	b, op := writeFor(reader, make([]byte, 1, len(it.Value)+room), &it)
+	switch b[0] = op; {
+	case reader == peer.Redis62:
+		return appendFooter(b, plainVersion)
+	case op == typeHashExpiring:
+		return appendFooter(b, fieldTimesVersion)
+	}
+	return appendFooter(b, usualVersion)
+}
+
+// PayloadReader returns the oldest kind of server that surely restores a sound
+// payload. Past version 11, Redis and Valkey refuse each other's.
+func PayloadReader(b []byte) peer.Kind {
+	switch version := binary.LittleEndian.Uint16(b[len(b)-footerSize:]); {
+	case version <= plainVersion:
+		return peer.Redis62
+	case version <= usualVersion:
+		return peer.Redis72
+	}
+	return peer.Picket
 }
 
 func appendFooter(b []byte, version uint16) []byte {
@@ -47,11 +78,12 @@ func ParsePayload(b []byte, limits *collection.Limits) (keyspace.Item, error) {
 	}
 	d.limits = limits
 	op := d.byte()
-	if readerOf[op] == nil {
-		d.failf("%w a value of type %d", ErrUnsupported, op)
+	read := d.readerFor(op)
+	if read == nil {
+		d.unsupported("%s", cmp.Or(d.typeName(op), fmt.Sprint("a value of the unknown type ", op)))
 		return keyspace.Item{}, d.err
 	}
-	it := readerOf[op](d)
+	it := read(d)
 	if it.Type == keyspace.None {
 		d.failf("the collection is empty")
 	}

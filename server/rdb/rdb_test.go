@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -25,6 +26,11 @@ func contents(ks *keyspace.Keyspace) map[string]string {
 	for db := range keyspace.Databases {
 		for name, it := range ks.DB(db).All {
 			all[fmt.Sprintf("%d/%s", db, name)] = fmt.Sprintf("%d/%s", it.ExpireAt, it.Value)
+			if it.Type != keyspace.String {
+				words := strings.Split(elementsOf(&it), " ")
+				slices.Sort(words)
+				all[fmt.Sprintf("%d/%s", db, name)] = fmt.Sprint(it.ExpireAt, "/", it.Type, words)
+			}
 		}
 	}
 	return all
@@ -87,8 +93,10 @@ func TestDumpUnderWritesLoadsAsItBegan(t *testing.T) {
 
 const unchecked = "\xff\x00\x00\x00\x00\x00\x00\x00\x00"
 
+const moduleOfAs = "\x03"
+
 // everyRecord has each record and encoding that Dump does not write.
-const everyRecord = "REDIS0012\xfa\x01x\xc0\x01\xfe\x02\xf4\x01\x02\x03" +
+const everyRecord = "REDIS0012\xfa\x01x\xc0\x01\xfe\x02\xf4\x01\x02\x03\xf7" + moduleOfAs + "\x02\x01\x02\x00\x00" +
 	"\xfd\x02\x00\x00\x00\xf8\x40\x80\x00\xc0\xfe\xc1\x00\x80" +
 	"\xf9\x07\x00\x81\x00\x00\x00\x00\x00\x00\x00\x01i\xc2\xff\xff\xff\x7f" +
 	"\xfc\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01z\xc3\x06\x0c\x01ab\xe0\x01\x01" + unchecked
@@ -113,7 +121,16 @@ func TestRefusals(t *testing.T) {
 		{"*1\r\n$4\r\nPING\r\n", "not the start of an RDB file", false},
 		{"REDIS0015", "REDIS0015", true},
 		{"VALKEY081", "VALKEY081", true},
-		{header + "\x09\x04jobs", `zipmap of Redis 2.4 at key "jobs"`, true},
+		{header + "\x1c\x04jobs", `an array of Redis 8.8, at key "jobs" of database 0`, true},
+		{header + "\x06\x04jobs", `module value of a release candidate`, true},
+		{header + "\x07\x04jobs" + moduleOfAs, `module value of the type AAAAAAAAA, version 3, at key "jobs"`, true},
+		{header + "\xf7" + moduleOfAs + "\x02\x02\x02\x01\x00", "data of the module type AAAAAAAAA", true},
+		{header + "\xf7" + moduleOfAs + "\x02\x02\x05\x01a\x00", "data of the module type AAAAAAAAA", true},
+		{header + "\xf7" + moduleOfAs + "\x02\x02\x09", "unknown kind 9", false},
+		{header + "\xf3\x01name\x03four\x04eight...\x00\x00\x04jobs", `metadata, at key "jobs"`, true},
+		{header + "\xf3" + huge, "unexpected EOF", false},
+		{"VALKEY080\xf3", "slot that Valkey was still importing", true},
+		{"VALKEY080\x17\x01k", "unknown type 23", true},
 		{header + "\xf6", "function library", true},
 		{header + "\x63", "unknown type 99", true},
 		{header + "\xfe\x10", "database 16", true},
@@ -153,12 +170,19 @@ func TestDamageIsNoticed(t *testing.T) {
 	}
 }
 
-// FuzzLoad checks that whatever loads survives being written and loaded again.
 func load(r io.Reader) (*keyspace.Keyspace, Aux, error) { return Load(r, collection.DefaultLimits()) }
 
+// FuzzLoad checks that whatever loads survives being written and loaded again.
 func FuzzLoad(f *testing.F) {
 	f.Add([]byte(everyRecord))
 	f.Add([]byte("REDIS0004\x00\x01k\x01v\xff"))
+	for _, c := range soundPayloads {
+		start := fmt.Sprintf("REDIS%04d", c.version)
+		if c.version == valkeyVersion {
+			start = "VALKEY080"
+		}
+		f.Add([]byte(start + c.body[:1] + "\x01k" + c.body[1:] + unchecked))
+	}
 	f.Fuzz(func(t *testing.T, file []byte) {
 		ks, aux, err := load(bufio.NewReaderSize(bytes.NewReader(file), 16))
 		if err != nil {

@@ -50,35 +50,54 @@ func appendWide(b []byte, n uint64) []byte {
 	return appendLength(b, int(n))
 }
 
+// wide reads such a length.
+func (d *decoder) wide() uint64 {
+	first := d.byte()
+	if first == length64 {
+		return binary.BigEndian.Uint64(d.fixed(8))
+	}
+	return uint64(d.lengthFrom(first))
+}
+
 func appendID(b []byte, id xstream.ID) []byte { return appendWide(appendWide(b, id.Millis), id.Seq) }
 
 func appendTime(b []byte, at int64) []byte { return binary.LittleEndian.AppendUint64(b, uint64(at)) }
 
 func writeStream(b []byte, it *keyspace.Item) ([]byte, byte) {
+	return writeStreamAs(typeStreamActive, b, it)
+}
+
+func writeStreamAs(op byte, b []byte, it *keyspace.Item) ([]byte, byte) {
 	s := it.Object.(*xstream.Stream)
 	b = appendLength(b, s.PackCount())
 	for base, pack := range s.Packs {
 		b = appendString(base.AppendRaw(appendLength(b, xstream.RawSize)), pack)
 	}
-	oldest, _ := s.Oldest()
-	b = appendID(appendID(appendID(appendLength(b, s.Len()), s.LastID), oldest.ID), s.MaxDeleted)
-	b = appendLength(appendWide(b, uint64(s.Added)), s.GroupCount())
+	if b = appendID(appendLength(b, s.Len()), s.LastID); op >= typeStreamCounted {
+		oldest, _ := s.Oldest()
+		b = appendWide(appendID(appendID(b, oldest.ID), s.MaxDeleted), uint64(s.Added))
+	}
+	b = appendLength(b, s.GroupCount())
 	for _, g := range s.Groups() {
-		b = appendWide(appendID(appendString(b, []byte(g.Name)), g.LastID), uint64(g.Read))
+		if b = appendID(appendString(b, []byte(g.Name)), g.LastID); op >= typeStreamCounted {
+			b = appendWide(b, uint64(g.Read))
+		}
 		b = appendLength(b, g.PendingCount())
 		for id, d := range g.Pending(nil, xstream.ID{}) {
 			b = appendWide(appendTime(id.AppendRaw(b), d.At), uint64(d.Count))
 		}
 		b = appendLength(b, g.ConsumerCount())
 		for _, c := range g.Consumers() {
-			b = appendTime(appendTime(appendString(b, []byte(c.Name)), c.SeenAt), c.ActiveAt)
+			if b = appendTime(appendString(b, []byte(c.Name)), c.SeenAt); op >= typeStreamActive {
+				b = appendTime(b, c.ActiveAt)
+			}
 			b = appendLength(b, c.PendingCount())
 			for id := range g.Pending(c, xstream.ID{}) {
 				b = id.AppendRaw(b)
 			}
 		}
 	}
-	return b, typeStreamActive
+	return b, op
 }
 
 type streamReader struct {
@@ -92,14 +111,6 @@ func (r *streamReader) each(read func()) {
 	for n := r.length(); n > 0 && r.err == nil; n-- {
 		read()
 	}
-}
-
-func (r *streamReader) wide() uint64 {
-	first := r.byte()
-	if first == length64 {
-		return binary.BigEndian.Uint64(r.fixed(8))
-	}
-	return uint64(r.lengthFrom(first))
 }
 
 func (r *streamReader) id() xstream.ID    { return xstream.ID{Millis: r.wide(), Seq: r.wide()} }
