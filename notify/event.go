@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/status"
 )
 
 // Event is something that happened, as Sentinel would publish it.
@@ -14,9 +15,17 @@ type Event struct {
 	// Group is the master's name, or empty for an event of the sentinel itself.
 	Group   string
 	Payload string
-	// Reason goes to the log only: clients index a payload's words.
+	// Reason is kept from clients, which index a payload's words.
 	Reason string
+	Origin Origin
 
+	at       time.Time
+	peer     peer
+	failover *status.Failover
+	// gist stands in for a payload that differs between sentinels.
+	gist string
+	// routine events are left out of the history.
+	routine bool
 	// reconfig holds the arguments of the group's client-reconfig-script.
 	reconfig []string
 }
@@ -27,12 +36,29 @@ func (e Event) Because(reason string) Event {
 	return e
 }
 
+// Routine returns e as one that only restates what is known.
+func (e Event) Routine() Event {
+	e.routine = true
+	return e
+}
+
+// peer is the other sentinel that an event is about, if it is about one.
+type peer struct {
+	id       group.SentinelID
+	instance string
+}
+
+func peerAt(id group.SentinelID, addr group.Addr) peer {
+	return peer{id, fmt.Sprintf("sentinel %s %s", id, words(addr))}
+}
+
 // Subject is the instance that an event is about.
 type Subject struct {
 	group  string
 	master group.Addr
 	// instance describes a replica or a sentinel, and is empty for the master.
 	instance string
+	peer     peer
 }
 
 // Master returns the subject for a group's master, at the address that clients
@@ -47,7 +73,8 @@ func (s Subject) Replica(addr group.Addr) Subject {
 
 // Sentinel returns the subject for another sentinel that watches the group of s.
 func (s Subject) Sentinel(id group.SentinelID, addr group.Addr) Subject {
-	s.instance = fmt.Sprintf("sentinel %s %s", id, words(addr))
+	s.peer = peerAt(id, addr)
+	s.instance = s.peer.instance
 	return s
 }
 
@@ -70,7 +97,9 @@ func (s Subject) String() string {
 func words(a group.Addr) string { return a.Host + " " + strconv.Itoa(a.Port) }
 
 // Event returns an event whose payload is only its subject, as most are.
-func (s Subject) Event(t Type) Event { return Event{Type: t, Group: s.group, Payload: s.String()} }
+func (s Subject) Event(t Type) Event {
+	return Event{Type: t, Group: s.group, Payload: s.String(), peer: s.peer}
+}
 
 func (s Subject) eventf(t Type, format string, args ...any) Event {
 	e := s.Event(t)
@@ -107,6 +136,7 @@ func (s Subject) RoleChange(isReplica bool) Event {
 
 // SentinelMoved returns +sentinel-address-switch, of which s is the master.
 func (s Subject) SentinelMoved(id group.SentinelID, to group.Addr) Event {
+	s.peer = peerAt(id, to)
 	return s.eventf(SentinelAddressSwitch, "ip %s port %d for %s", to.Host, to.Port, id)
 }
 
@@ -132,6 +162,30 @@ func (s Subject) Switch(to group.Addr, led bool) Event {
 		Type: SwitchMaster, Group: s.group, Payload: s.group + " " + words(s.master) + " " + words(to),
 		reconfig: []string{s.group, role, "start", s.master.Host, strconv.Itoa(s.master.Port), to.Host, strconv.Itoa(to.Port)},
 	}
+}
+
+// Failover returns the summary of a change of master.
+func (s Subject) Failover(f status.Failover) Event {
+	return Event{Type: Failover, Group: s.group, Payload: s.group + ": " + f.String(), failover: &f, gist: strconv.FormatUint(f.Epoch, 10)}
+}
+
+// Blocked returns the event for a wait that may take an operator to end.
+func (s Subject) Blocked(why string) Event {
+	return Event{Type: Blocked, Group: s.group, Payload: s.group + ": " + why}
+}
+
+// NewLeader returns [Leader] or, if the lack of one has been told, [MajorityBack].
+func NewLeader(id group.SentinelID, addr group.Addr, term uint64, wasMissed bool) Event {
+	e := Event{Type: Leader, Payload: fmt.Sprintf("the sentinel at %s leads, in term %d", addr, term), Origin: Origin{Agreed: term}, gist: string(id)}
+	if wasMissed {
+		e.Type = MajorityBack
+	}
+	return e
+}
+
+// Leaderless returns [MajorityLost]. term is the last that had a leader.
+func Leaderless(term uint64) Event {
+	return Event{Type: MajorityLost, Payload: "the sentinels have no leader, so no group can fail over", Origin: Origin{Agreed: term}}
 }
 
 // Tilt returns +tilt or -tilt.

@@ -1,7 +1,8 @@
 // Package notify announces a sentinel's events, under Sentinel's names and with
-// its payloads, to pub/sub clients, the log, and the operator's scripts.
+// its payloads, to pub/sub clients, the log, and the operator's scripts. Those
+// that are worth keeping also become a [Note], for the history and for webhooks.
 //
-// Each of the three has a bounded queue of its own. So announcing never blocks,
+// Each way out has a bounded queue of its own. So announcing never blocks,
 // and a full disk or a hung script cannot keep +switch-master from clients.
 package notify
 
@@ -9,13 +10,15 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/picket-ha/picket/internal/group"
 )
 
-// maxQueued bounds the events that wait for pub/sub, and those that wait for
-// the log. It holds the failovers of thousands of groups at once. Past it, new
-// events are dropped and counted.
+// maxQueued bounds the events that wait in each queue. It holds the failovers of
+// thousands of groups at once. Past it, new events are dropped and counted.
 const maxQueued = 1 << 16
 
 // Publisher delivers to pub/sub clients, without waiting for any of them.
@@ -25,19 +28,21 @@ type Publisher interface {
 
 // Notifier fans events out. It is safe for concurrent use.
 type Notifier struct {
-	log              zerolog.Logger
-	toClients, toLog queue
-	dropped          atomic.Int64
-	runner           *runner
+	log                       zerolog.Logger
+	toClients, toLog, toNotes queue
+	dropped                   atomic.Int64
+	runner                    *runner
+	onNote                    func(Note)
 
 	mu      sync.Mutex
 	scripts map[string]Scripts // by group
+	peers   map[group.SentinelID]peerState
 }
 
 // New returns a notifier whose scripts run in dir. Events wait until [Notifier.Run].
 func New(log zerolog.Logger, dir string) *Notifier {
-	n := &Notifier{log: log, scripts: map[string]Scripts{}}
-	n.toClients.ready, n.toLog.ready = newSignal(), newSignal()
+	n := &Notifier{log: log, scripts: map[string]Scripts{}, peers: map[group.SentinelID]peerState{}}
+	n.toClients.ready, n.toLog.ready, n.toNotes.ready = newSignal(), newSignal(), newSignal()
 	n.runner = newRunner(dir, n.Emit, &n.dropped)
 	return n
 }
@@ -58,11 +63,16 @@ func (n *Notifier) Emit(events ...Event) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, e := range events {
-		for _, q := range []*queue{&n.toClients, &n.toLog} {
-			if !q.push(e) {
-				n.dropped.Add(1)
+		if e.at = time.Now(); !n.repeats(e) {
+			n.enqueue(&n.toLog, e)
+			if n.onNote != nil && !e.routine && !e.Type.isDetail() {
+				n.enqueue(&n.toNotes, e)
 			}
 		}
+		if e.Type.isForPeople() {
+			continue
+		}
+		n.enqueue(&n.toClients, e)
 		s := n.scripts[e.Group]
 		if s.ClientReconfig != "" && e.reconfig != nil {
 			n.runner.schedule(append([]string{s.ClientReconfig}, e.reconfig...))
@@ -73,12 +83,19 @@ func (n *Notifier) Emit(events ...Event) {
 	}
 }
 
+func (n *Notifier) enqueue(q *queue, e Event) {
+	if !q.push(e) {
+		n.dropped.Add(1)
+	}
+}
+
 // Run delivers events until ctx ends. It then delivers those that are queued,
 // and waits for running scripts, which it kills after a short grace.
 func (n *Notifier) Run(ctx context.Context, clients Publisher) {
 	var wg sync.WaitGroup
 	wg.Go(func() { n.toClients.drain(ctx, func(e Event) { clients.Publish(string(e.Type), e.Payload) }) })
 	wg.Go(func() { n.toLog.drain(ctx, n.write) })
+	wg.Go(func() { n.toNotes.drain(ctx, n.note) })
 	wg.Go(func() { n.runner.run(ctx) })
 	wg.Wait()
 }
@@ -87,6 +104,9 @@ func (n *Notifier) write(e Event) {
 	entry := n.log.WithLevel(e.Type.level())
 	if e.Reason != "" {
 		entry = entry.Str("reason", e.Reason)
+	}
+	if f := e.failover; f != nil && len(f.Steps) > 0 {
+		entry = entry.Str("steps", f.Timing())
 	}
 	entry.Msg(string(e.Type) + " " + e.Payload)
 	if dropped := n.dropped.Swap(0); dropped > 0 {

@@ -1,6 +1,10 @@
 package notify
 
-import "github.com/rs/zerolog"
+import (
+	"github.com/rs/zerolog"
+
+	"github.com/picket-ha/picket/internal/status"
+)
 
 // Type is an event's name, and the channel on which it is published.
 type Type string
@@ -77,6 +81,36 @@ const (
 	PicketInCharge Type = "-stock-in-charge"
 )
 
+// picket's events for people. They reach the log, the history and webhooks, but
+// neither pub/sub nor scripts.
+const (
+	// Failover sums up a change of master.
+	Failover Type = status.TypeFailover
+	// Blocked says that the leader waits for something that may take an operator.
+	Blocked Type = "blocked"
+	// Leader names the sentinels' new leader. MajorityLost says that there has been
+	// none for seconds, and MajorityBack that there is one again.
+	Leader       Type = "leader"
+	MajorityLost Type = "majority-lost"
+	MajorityBack Type = "majority-back"
+)
+
+func (t Type) isForPeople() bool {
+	return t == Failover || t == Blocked || t == Leader || t == MajorityLost || t == MajorityBack
+}
+
+// isDetail reports whether the event is of use to programs only, mostly because
+// [Failover] tells of it too.
+func (t Type) isDetail() bool {
+	switch t {
+	case NewEpoch, VoteForLeader, ElectedLeader, StateSelectReplica, SelectedReplica, StateSendPromotion, StateWaitPromotion,
+		PromotedReplica, StateReconfReplicas, ReconfSent, ReconfInProgress, ReconfDone, FailoverEnd, ConfigUpdateFrom,
+		SwitchMaster, AbortReplicaTimeout, ODownCleared, RoleExpected, RoleUnexpected, ResetMaster:
+		return true
+	}
+	return false
+}
+
 // level is the level at which Sentinel logs the event. Warnings are those that
 // reach the notification-script.
 func (t Type) level() zerolog.Level {
@@ -85,7 +119,7 @@ func (t Type) level() zerolog.Level {
 		return zerolog.DebugLevel
 	case Reboot, ReplicaAdded, SentinelAdded, SentinelAddressSwitch, ConvertToReplica, FixReplicaConfig,
 		StateSendPromotion, StateWaitPromotion, ReconfSent, ReconfInProgress, ReconfDone,
-		ReplicaRemoved, SentinelRemoved, InSync:
+		ReplicaRemoved, SentinelRemoved, InSync, Leader:
 		return zerolog.InfoLevel
 	}
 	return zerolog.WarnLevel

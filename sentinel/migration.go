@@ -190,6 +190,9 @@ func (w *watch) follow(before *group.Record, named group.Announcement, v stock.V
 		w.wake()
 	}
 	w.herald.recorded(before, after, false, cluster, now)
+	if before.Announced != after.Announced {
+		w.chronicle(before, after, false, now)
+	}
 	if ledger := w.s.migration.ledger; !c.saving && ledger.Page(w.name).Claim != named {
 		c.saving = true
 		w.spawn(false, commitTimeout, func(context.Context) error { return ledger.SetClaim(w.name, named) }, func(w *watch, err error) {

@@ -80,7 +80,9 @@ func serve(ctx context.Context, cfg *config.Config, log *logging.Log) error {
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
 	var wg sync.WaitGroup
-	wg.Go(func() { s.notifier.Run(serving, front) })
+	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
+	wg.Go(func() { defer stopRecording(); s.notifier.Run(serving, front) })
+	wg.Go(func() { s.history.Run(recording) })
 	wg.Go(func() { front.Serve(serving, listeners) })
 	wg.Go(s.run)
 

@@ -86,7 +86,7 @@ func (h *herald) tellSwitch(old, rec *group.Record, led bool, now time.Time) {
 		if n.Addr == rec.Announced.Addr || n.Seed {
 			continue
 		}
-		h.say(subject(rec).Replica(n.Addr).Event(notify.ReplicaAdded))
+		h.say(subject(rec).Replica(n.Addr).Event(notify.ReplicaAdded).Routine())
 		// A node that is still down is said to be so again, in its new role.
 		h.amend(n.Addr, func(s *said) { s.down, s.reconfiguring = false, true })
 	}

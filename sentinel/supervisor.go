@@ -12,8 +12,10 @@ import (
 	"github.com/picket-ha/picket/election"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/logging"
+	"github.com/picket-ha/picket/internal/status"
 	"github.com/picket-ha/picket/monitor"
 	"github.com/picket-ha/picket/notify"
+	"github.com/picket-ha/picket/notify/history"
 	"github.com/picket-ha/picket/sentinel/config"
 )
 
@@ -39,6 +41,8 @@ type supervisor struct {
 	raft     *election.Node
 	monitor  *monitor.Monitor
 	notifier *notify.Notifier
+	history  *history.History
+	onEntry  []func(status.Entry)
 	catalog  *catalog
 	reports  *reports
 	address  *address
@@ -87,6 +91,9 @@ func newSupervisor(cfg *config.Config, log *logging.Log, shutdown func()) (*supe
 	s.catalog, err = openCatalog(election.StateDir(cfg.Dir, firstBind(cfg), cfg.MainPort()), cfg)
 	close(loaded)
 	if err == nil {
+		err = s.openHistory(s.catalog.dir)
+	}
+	if err == nil {
 		err = s.openMigration(s.catalog.dir)
 	}
 	if err != nil {
@@ -130,6 +137,7 @@ func (s *supervisor) applyGlobals(g config.Globals) {
 func (s *supervisor) run() {
 	review := time.NewTicker(reviewPeriod)
 	defer review.Stop()
+	var story leaderStory
 	for {
 		select {
 		case change, open := <-s.raft.Changes():
@@ -143,6 +151,7 @@ func (s *supervisor) run() {
 			if s.readCluster(); old.Cluster != "" || s.cluster.Load().Cluster != "" {
 				s.tellAll(func(*mailbox) {})
 			}
+			s.tellLeader(&story, time.Now())
 		case <-s.raft.HelloChanged():
 			s.greet()
 		case <-s.reports.changed:
@@ -155,6 +164,7 @@ func (s *supervisor) run() {
 			records := s.raft.Records()
 			s.raft.SetRank(rank(records))
 			s.avoidMasters(records)
+			s.tellLeader(&story, time.Now())
 		}
 	}
 }

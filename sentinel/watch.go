@@ -55,6 +55,8 @@ type watch struct {
 	doubts   doubts
 	company  company
 
+	stopwatch stopwatch
+
 	reason       failover.Reason
 	reasonSince  time.Time
 	reasonLogged bool
@@ -220,7 +222,12 @@ func (w *watch) take(change election.Change, cluster *clusterView, now time.Time
 		w.since = time.Now()
 	}
 	if change.Kind != election.Replayed {
-		w.herald.recorded(old, rec, change.Kind == election.Live && old.Version != 0, cluster, now)
+		live, first := change.Kind == election.Live && old.Version != 0, len(w.herald.events)
+		w.herald.recorded(old, rec, live, cluster, now)
+		w.chronicle(old, rec, live, now)
+		for i := first; i < len(w.herald.events); i++ {
+			w.herald.events[i].Origin = notify.Origin{Agreed: rec.Version, Late: change.Kind != election.Live}
+		}
 	}
 	if old.Announced.Addr != rec.Announced.Addr {
 		for _, n := range w.nodes {
@@ -336,11 +343,11 @@ func (w *watch) explain(reason failover.Reason, now time.Time) {
 		return
 	}
 	w.reasonLogged = true
-	level := zerolog.InfoLevel
 	if reason.Obstacle() {
-		level = zerolog.WarnLevel
+		w.s.notifier.Emit(subject(w.record).Blocked(reason.String()))
+	} else {
+		w.log.Info().Msg(reason.String())
 	}
-	w.log.WithLevel(level).Msg(reason.String())
 }
 
 func (w *watch) show(rec *group.Record) {

@@ -32,6 +32,7 @@ const (
 	CauseRequested Cause = "requested" // SENTINEL FAILOVER
 	CauseRecovered Cause = "recovered" // the sentinels were rebuilt from one survivor
 	CauseByHand    Cause = "by-hand"   // an operator changed the roles on the nodes
+	CauseStock     Cause = "stock"     // stock sentinels were in charge, and did it
 )
 
 // Failover is the change of master that is under way or, in the Steady phase,

@@ -32,7 +32,7 @@ func TestParseInfo(t *testing.T) {
 	got, err := ParseInfo(replicaInfo)
 	want := &Info{
 		Run: "abc", IsReplica: true, Keys: 5, ReplID: "new", Offset: 90, PrevReplID: "old", PrevEnd: 50,
-		HasBacklog: true, BacklogStart: 3, Replicas: []Addr{{"10.0.0.2", 7001}},
+		HasBacklog: true, BacklogStart: 3, Replicas: []Addr{{"10.0.0.2", 7001}}, Acked: []int64{1},
 		Master: Addr{"::1", 7000}, Syncing: true, LinkDown: 4 * time.Second, Priority: 7, Hidden: true,
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {

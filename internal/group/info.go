@@ -3,6 +3,7 @@ package group
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,8 @@ type Info struct {
 	BacklogStart int64
 	// Replicas are those attached to this node.
 	Replicas []Addr
+	// Acked has, for each of them, the offset that it has acknowledged.
+	Acked []int64
 
 	// The rest is reported by replicas only.
 	Master   Addr
@@ -118,7 +121,8 @@ func (i *Info) setListedField(field, value string) error {
 	case isNumbered(field, "slave"):
 		// A replica that listens nowhere, such as redis-cli --rdb, is no node.
 		if addr, err := NewAddr(strings.Clone(property(value, "ip")), property(value, "port")); err == nil {
-			i.Replicas = append(i.Replicas, addr)
+			acked, _ := strconv.ParseInt(property(value, "offset"), 10, 64) // none yet is 0
+			i.Replicas, i.Acked = append(i.Replicas, addr), append(i.Acked, acked)
 		}
 	case isNumbered(field, "db"):
 		keys, err := strconv.ParseInt(property(value, "keys"), 10, 64)
@@ -146,6 +150,15 @@ func property(list, name string) string {
 		}
 	}
 	return ""
+}
+
+// Lag returns how many bytes the replica at addr has yet to acknowledge, if it is
+// attached to this node.
+func (i *Info) Lag(addr Addr) (bytes int64, known bool) {
+	if n := slices.Index(i.Replicas, addr); n >= 0 && n < len(i.Acked) {
+		return max(i.Offset-i.Acked[n], 0), true
+	}
+	return 0, false
 }
 
 // Node returns the identity of the node that gave this reply at addr.

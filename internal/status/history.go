@@ -1,6 +1,10 @@
 package status
 
 import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
 	"time"
 
 	"github.com/picket-ha/picket/internal/group"
@@ -8,6 +12,14 @@ import (
 
 // TypeFailover is the type of the entry that sums a change of master up.
 const TypeFailover = "failover"
+
+// History is the answer to a [Query].
+type History struct {
+	Self group.SentinelID `json:"self"`
+	// Newest is the highest Seq so far, whether or not the query selects it.
+	Newest  uint64  `json:"newest"`
+	Entries []Entry `json:"entries"` // oldest first
+}
 
 // Entry is one thing that a sentinel has seen happen.
 type Entry struct {
@@ -39,8 +51,46 @@ type Failover struct {
 	Took  Millis `json:"tookMs"` // the sum of the steps
 }
 
-// Detecting names the step from the master's last answer to the decision to
-// replace it. Every other step is named after its [group.Phase].
+// String sums the failover up in a sentence.
+func (f Failover) String() string {
+	text := fmt.Sprintf("%s took over from %s", f.To, f.From)
+	if f.To == f.From {
+		text = fmt.Sprintf("%s stays the master", f.To)
+	}
+	if len(f.Steps) > 0 {
+		text += " after " + f.Took.String()
+	}
+	text += fmt.Sprintf(", in epoch %d: %s", f.Epoch, cmp.Or(causes[f.Cause], string(f.Cause)))
+	if f.Lossy {
+		text += "; writes may be lost"
+	}
+	return text
+}
+
+// Timing lists the steps, each with its time.
+func (f Failover) Timing() string {
+	steps := make([]string, len(f.Steps))
+	for i, s := range f.Steps {
+		steps[i] = s.Name + " " + s.Took.String()
+	}
+	return strings.Join(steps, ", ")
+}
+
+var causes = map[group.Cause]string{
+	group.CauseDown:      "the master was down",
+	group.CauseRestarted: "the master had restarted",
+	group.CauseDemoted:   "the master had become a replica",
+	group.CauseIsolated:  "the master had lost its replicas",
+	group.CauseLeaving:   "the master was shutting down",
+	group.CauseRequested: "a switchover was requested",
+	group.CauseRecovered: "the sentinels were recovered",
+	group.CauseByHand:    "the roles were changed by hand",
+	group.CauseStock:     "stock sentinels failed over",
+}
+
+// Detecting names the step from the master's crash, or else its last answer, to
+// the decision to replace it. Every other step is named after its
+// [group.Phase].
 const Detecting = "detecting"
 
 // Step is a stage of a failover, timed by the sentinel that tells of it.
@@ -54,6 +104,19 @@ type Millis float64
 
 // MillisOf rounds d to the microsecond.
 func MillisOf(d time.Duration) Millis { return Millis(d.Microseconds()) / 1000 }
+
+// Duration returns m, to the microsecond.
+func (m Millis) Duration() time.Duration {
+	return time.Duration(math.Round(float64(m)*1000)) * time.Microsecond
+}
+
+// String returns m with a unit, and as many digits as people care for.
+func (m Millis) String() string {
+	if m < 1000 {
+		return fmt.Sprintf("%.1fms", float64(m))
+	}
+	return m.Duration().Round(10 * time.Millisecond).String()
+}
 
 // Query selects entries. The zero value selects all that are kept.
 type Query struct {

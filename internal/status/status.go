@@ -107,7 +107,7 @@ const (
 	Down     State = "down"
 	Denied   State = "denied"   // it refuses the sentinel's credentials or commands
 	Loading  State = "loading"  // it is reading its data, from disk or in a full sync
-	Unlinked State = "unlinked" // a replica that gets nothing from the master
+	Unlinked State = "unlinked" // a replica that gets nothing from the master, or a master that takes no writes
 	Stranger State = "stranger" // it belongs to another deployment
 )
 
@@ -118,6 +118,8 @@ type Readiness struct {
 	Successor group.Addr `json:"successor,omitzero"`
 	// Obstacles is empty if Ready.
 	Obstacles []Obstacle `json:"obstacles,omitempty"`
+	// Risks would prevent it only if more were lost than the master's process.
+	Risks []Obstacle `json:"risks,omitempty"`
 }
 
 // Obstacle is something that would prevent a failover.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/status"
 	"github.com/picket-ha/picket/sentinel/config"
 	"github.com/picket-ha/picket/sentinel/stock"
 )
@@ -14,8 +15,8 @@ import (
 // Backend is the sentinel behind the commands. Any number of connections call
 // it at once, and none holds a lock of this package meanwhile.
 //
-// Self, Group and Groups answer from memory, without waiting for a commit or a
-// node. The calls that take a context may wait until it ends. When one returns
+// The calls without a context answer from memory, and wait for no commit or
+// node. Those that take one may wait until it ends. When one of them returns
 // nil, this sentinel's views should show the change. Its events are for the
 // backend to emit. It fails with one of this package's errors, optionally
 // wrapped as "%w: why", or else with any error, whose text the client sees.
@@ -25,6 +26,12 @@ type Backend interface {
 	Group(name string) (View, bool)
 	// Groups returns all of them, in any order, in a slice that the caller owns.
 	Groups() []View
+	// Status describes the groups that it knows among names, or else all of them.
+	Status(names ...string) status.Cluster
+	// Freshen has the nodes of those groups read again, if they are few, and waits
+	// for that for a moment.
+	Freshen(ctx context.Context, names ...string)
+	History(q status.Query) status.History
 
 	// Monitor makes this sentinel a watcher. It fails with [ErrDuplicate] if it
 	// is one already.

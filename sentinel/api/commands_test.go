@@ -15,6 +15,21 @@ import (
 
 var down = group.Observation{Health: group.Down, DownSince: time.Now()}
 
+func TestDocuments(t *testing.T) {
+	c := dial(t, start(t, newFake(), "").remote)
+	for line, want := range map[string]string{
+		"picket status":         `"name":"m"`,
+		"picket status m other": "No such master with that name: ",
+		"picket history after 7 FAILOVERS group m last 2": "{After:7 Group:m Failovers:true Last:2}",
+		"picket history after -1":                         "syntax error",
+		"picket history last":                             "syntax error",
+	} {
+		if got := show(c.do(line)); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", line, got, want)
+		}
+	}
+}
+
 func TestClientsSeeOnlyTheAnnouncedMaster(t *testing.T) {
 	f := newFake()
 	c := dial(t, start(t, f, "").local)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/internal/status"
 	"github.com/picket-ha/picket/notify"
 	"github.com/picket-ha/picket/sentinel/config"
 	"github.com/picket-ha/picket/sentinel/stock"
@@ -152,6 +153,21 @@ func (f *fake) Peer(conn net.Conn, args []string, trusted bool) {
 		fmt.Fprintf(conn, "+%v %v\r\n", args, trusted)
 		_, _ = io.Copy(conn, conn)
 	}()
+}
+
+func (f *fake) Freshen(context.Context, ...string) {}
+
+func (f *fake) Status(names ...string) (doc status.Cluster) {
+	for _, v := range f.Groups() {
+		if len(names) == 0 || slices.Contains(names, v.Record.Name) {
+			doc.Groups = append(doc.Groups, status.Group{Name: v.Record.Name})
+		}
+	}
+	return doc
+}
+
+func (f *fake) History(q status.Query) status.History {
+	return status.History{Entries: []status.Entry{{Text: fmt.Sprintf("%+v", q)}}}
 }
 
 func (f *fake) Shutdown() { _ = f.record("shutdown") }

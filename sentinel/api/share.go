@@ -25,9 +25,9 @@ func (l lane) leave() { <-l }
 // disk or a peer. Those that go through every group hold up no lookup.
 func (s *Server) laneOf(spec *spec) lane {
 	switch spec.Name {
-	case "masters", "primaries", "info", "role":
+	case "masters", "primaries", "info", "role", "history":
 		return s.listings
-	case "is-master-down-by-addr", "is-primary-down-by-addr":
+	case "is-master-down-by-addr", "is-primary-down-by-addr", "status":
 		return nil
 	}
 	if spec.Flags&command.Admin != 0 {
