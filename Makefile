@@ -5,10 +5,14 @@ TESTFLAGS ?=
 # Flags for a benchmark. BENCHFLAGS=-help lists them.
 BENCHFLAGS ?=
 
-.PHONY: build test lint bench-failover bench bench-scale clean
+.PHONY: build dist test lint bench-failover bench bench-scale clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/picket ./cmd/picket
+
+# Archives, Debian packages and checksums, in dist/. It takes VERSION and PLATFORMS.
+dist:
+	GO=$(GO) packaging/dist.sh
 
 # Tests against stock Redis and Valkey look for them in PICKET_REDIS_BIN and
 # PICKET_VALKEY_BIN, or else on PATH. PICKET_REQUIRE_PEERS=1 forbids skipping.

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	commentedOut = regexp.MustCompile(`(?m)^# (sentinel |requirepass |masterauth |replicaof |replica-announce-)`)
+	commentedOut = regexp.MustCompile(`(?m)^# (sentinel |http-listen |requirepass |masterauth |replicaof |replica-announce-)`)
 	scriptPath   = regexp.MustCompile(`/etc/picket/\w+\.sh`)
 )
 
