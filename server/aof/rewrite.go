@@ -1,0 +1,125 @@
+package aof
+
+import (
+	"errors"
+
+	"github.com/picket-ha/picket/server/insync"
+)
+
+// Rewrite is one replacement of the files by a snapshot and what follows it.
+type Rewrite struct {
+	// BasePath is where the owner must put the snapshot, durably.
+	BasePath string
+
+	// The rest is the writer's.
+	base, increment Entry
+	// err is why there is no new incremental file.
+	err error
+}
+
+// Prepare begins a rewrite, and posts ready. Only one may be under way.
+func (l *Log) Prepare(ready func(*Rewrite, error)) {
+	w := l.w
+	w.enqueue(func(error) {
+		r, err := w.prepare()
+		w.post(func() { ready(r, err) })
+	})
+}
+
+// Cut begins a new incremental file. It comes at the moment of the snapshot,
+// which must name the stream and offset of m.
+func (l *Log) Cut(r *Rewrite, m insync.Mark) {
+	l.endGroup()
+	l.stageSkip()
+	l.then(func(syncErr error) { r.err = l.w.cut(r, syncErr) })
+	l.stamped = 0
+	l.Mark(m)
+}
+
+// Commit makes the snapshot, of size bytes, the base, and posts done. The older
+// files are then removed. After an error the rewrite is over, as after Abort.
+func (l *Log) Commit(r *Rewrite, size int64, done func(error)) {
+	w := l.w
+	l.then(func(syncErr error) {
+		err := w.commit(r, size, syncErr)
+		w.post(func() { done(err) })
+	})
+}
+
+// Abort ends a rewrite that has not been committed.
+func (l *Log) Abort(r *Rewrite) {
+	l.w.enqueue(func(error) { l.w.abort(r) })
+}
+
+func (w *writer) prepare() (_ *Rewrite, err error) {
+	if w.dir == nil {
+		if w.dir, err = openDirectory(w.layout); err != nil {
+			return nil, err
+		}
+	}
+	if err := w.dir.declareFirst(); err != nil {
+		return nil, err
+	}
+	base := w.dir.nextEntry(&w.dir.baseSeq, "base.rdb")
+	return &Rewrite{BasePath: w.dir.path(base.Name), base: base}, nil
+}
+
+// cut lists the new file at once if it carries on from the listed ones, so that
+// they stay complete whatever becomes of the rewrite.
+func (w *writer) cut(r *Rewrite, syncErr error) error {
+	if syncErr != nil {
+		return syncErr
+	}
+	continues, create := w.listed, w.dir.createIncrement
+	if continues {
+		create = w.dir.extend
+	}
+	entry, file, err := create()
+	if err != nil {
+		return err
+	}
+	r.increment = entry
+	w.use(file, 0, continues)
+	return nil
+}
+
+func (w *writer) commit(r *Rewrite, size int64, syncErr error) error {
+	err := r.err
+	if err == nil && !w.listed {
+		err = syncErr
+	}
+	if err == nil && w.file == nil {
+		err = errors.New("the rewrite was given up")
+	}
+	if err != nil {
+		w.abort(r)
+		return err
+	}
+	if err := w.dir.install(Manifest{Base: r.base, Increments: []Entry{r.increment}}); err != nil {
+		if !w.listed {
+			w.detach() // the disk may hold the new manifest, so its files must stay
+		}
+		return err
+	}
+	w.listed, w.older, w.baseSize = true, size, size+w.fileSize(w.cursor)
+	w.publish()
+	w.remove(w.dir.unlisted()...)
+	return nil
+}
+
+func (w *writer) abort(r *Rewrite) {
+	w.remove(r.BasePath)
+	if !w.listed && r.increment != (Entry{}) {
+		w.detach()
+		w.remove(w.dir.path(r.increment.Name))
+	}
+}
+
+// remove works beside the writer, since freeing a large file takes long.
+func (w *writer) remove(paths ...string) {
+	w.removing.Go(func() {
+		for _, path := range paths {
+			_ = w.layout.FS.Remove(path) // see directory.unlisted
+		}
+	})
+}
