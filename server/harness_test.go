@@ -85,7 +85,7 @@ func (n *node) run() bool {
 	n.terminate, n.exited = cancel, make(chan struct{})
 	go func() {
 		defer close(n.exited)
-		n.err = server.Run(ctx, slices.Concat(n.args,
+		n.err = server.Run(ctx, slices.Concat(n.args, n.saveFlags(),
 			[]string{"--bind", n.addr.Host, "--port", n.port(), "--dir", n.dir, "--logfile", "log"}))
 	}()
 	eventually(n.t, "the server listens", func() bool { return n.hasExited() || strings.Count(n.log(), ready) > before })
@@ -93,6 +93,14 @@ func (n *node) run() bool {
 		n.t.Fatalf("the server did not start: %v", n.err)
 	}
 	return !n.hasExited()
+}
+
+// saveFlags turn snapshots off, unless the test has given rules.
+func (n *node) saveFlags() []string {
+	if slices.Contains(n.args, "--save") {
+		return nil
+	}
+	return []string{"--save", ""}
 }
 
 func (n *node) hasExited() bool {

@@ -75,8 +75,8 @@ func TestBadConfigStopsStartUp(t *testing.T) {
 		"replica-priority high":              "replica-priority",
 		"replicaof localhost 65536":          "invalid port",
 		"client-output-buffer-limit a 0 0 0": "class",
-		"appendonly yes":                     "memory only",
-		"save 900 1":                         "memory only",
+		"appendonly yes":                     "no append-only file",
+		"save 900":                           "pairs of seconds",
 		"maxmemory-policy oldest":            "allkeys-lru",
 		"cluster-enabled yes":                "cluster mode",
 		"tls-port 6380":                      "tls-cert-file",
@@ -91,7 +91,7 @@ func TestBadConfigStopsStartUp(t *testing.T) {
 
 	dir := t.TempDir()
 	writeFile(t, dir, "dump.rdb", "REDIS0011")
-	if err := server.Run(t.Context(), []string{"--bind", "127.0.0.1", "--dir", dir}); err == nil || !strings.Contains(err.Error(), "dump.rdb exists") {
+	if err := server.Run(t.Context(), []string{"--bind", "127.0.0.1", "--dir", dir}); err == nil || !strings.Contains(err.Error(), "dump.rdb: RDB data at byte 9") {
 		t.Errorf("beside a dump: got %v", err)
 	}
 }

@@ -9,9 +9,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"runtime"
+	"strings"
 
 	"github.com/picket-ha/picket/internal/logging"
 	"github.com/picket-ha/picket/internal/version"
@@ -27,7 +29,7 @@ const minProcs = 2
 
 // Run runs a server until it has shut down. args are those of redis-server,
 // less the program's name. Cancelling ctx is SIGTERM: a master first hands its
-// role over, if it can, and Run returns nil.
+// role over, if it can, the data is saved, and Run returns nil.
 func Run(ctx context.Context, args []string) error {
 	cfg, unused, err := config.Load(args, os.Stdin)
 	if err != nil {
@@ -75,8 +77,17 @@ func serve(ctx context.Context, cfg config.Config, log *logging.Log) error {
 	// A client whose connection ends must find the port closed, and so know
 	// that the server is gone.
 	defer l.StopListening()
-	defer context.AfterFunc(ctx, func() { l.Post(e.Shutdown) })()
+	defer context.AfterFunc(ctx, func() { l.Post(func() { e.Shutdown(interrupted(ctx)) }) })()
 
-	log.Info().Str("version", version.String()).Int("port", cfg.MainPort()).Msg("Ready to accept connections; data is kept in memory only")
-	return l.Run(e.EndTurn)
+	e.WhenLoaded(func() {
+		log.Info().Str("version", version.String()).Int("port", cfg.MainPort()).Msg("Ready to accept connections")
+	})
+	err = l.Run(e.EndTurn)
+	return cmp.Or(err, e.Err())
+}
+
+// interrupted reports whether SIGINT has ended ctx. signal.NotifyContext tells
+// that only in words.
+func interrupted(ctx context.Context) bool {
+	return strings.HasPrefix(context.Cause(ctx).Error(), os.Interrupt.String())
 }

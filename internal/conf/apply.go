@@ -29,7 +29,7 @@ func (u Unused) Log(log zerolog.Logger) {
 // overrides the environment, which overrides the file. Every line is checked,
 // even one that is overridden, and the first fault is returned as an [Error].
 func (t Table) Apply(src *Source) (Unused, error) {
-	a := applier{index: t.index(), layers: viper.New()}
+	a := applier{index: t.index(), layers: viper.New(), sums: map[*Directive][]string{}}
 	for _, l := range src.File {
 		if err := a.apply(l, a.layers.SetDefault); err != nil {
 			return nil, err
@@ -38,6 +38,7 @@ func (t Table) Apply(src *Source) (Unused, error) {
 	if err := a.environment(); err != nil {
 		return nil, err
 	}
+	clear(a.sums)
 	for _, l := range src.Flags {
 		if err := a.apply(l, a.layers.Set); err != nil {
 			return nil, err
@@ -53,6 +54,7 @@ type applier struct {
 	index  index
 	layers *viper.Viper
 	unused Unused
+	sums   map[*Directive][]string // the arguments so far, in this layer
 }
 
 func (a *applier) apply(l Line, layer func(key string, value any)) error {
@@ -62,6 +64,10 @@ func (a *applier) apply(l Line, layer func(key string, value any)) error {
 	}
 	if err := d.apply(l); err != nil {
 		return l.Fail(err)
+	}
+	if d.Adds {
+		l.Args = slices.Concat(a.sums[d], l.Args)
+		a.sums[d] = l.Args
 	}
 	switch {
 	case d.isSetting():

@@ -14,6 +14,9 @@ type Directive struct {
 	Alias string
 	// Value holds a setting. The last line that gives it wins.
 	Value Value
+	// Adds makes the lines of a file, or the flags, add up instead: Value gets the
+	// arguments of them all.
+	Adds bool
 	// Fixed refuses CONFIG SET.
 	Fixed bool
 	// Each is called for every line of a directive that is no single setting.

@@ -63,6 +63,8 @@ type Context struct {
 	// OnTogether, if set, makes what the running command has yet to propagate
 	// one transaction.
 	OnTogether func()
+	// OnFlushAll, if set, follows a FLUSHALL.
+	OnFlushAll func()
 	// Dial connects to the target of a MIGRATE.
 	Dial func(ctx context.Context, addr string) (net.Conn, error)
 

@@ -152,6 +152,9 @@ func (c *Context) flush(from, to int) {
 		c.Changes += int64(c.Keys.DB(i).Len())
 		c.Keys.DB(i).Flush()
 	}
+	if to-from == keyspace.Databases && c.OnFlushAll != nil {
+		c.OnFlushAll()
+	}
 	c.propagate()
 	c.Out.OK()
 }

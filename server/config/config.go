@@ -3,11 +3,8 @@
 package config
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +22,7 @@ const (
 	defaultPort = 6379
 	mib         = 1 << 20
 
-	noPersistence = "picket server keeps its data in memory only"
+	noPersistence = "picket server has no append-only file"
 )
 
 // Config is the settings of one server. A copy shares nothing that is edited.
@@ -34,6 +31,7 @@ type Config struct {
 	Observing
 	Scripting
 	Memory
+	Snapshots
 	// File is the config file's absolute path, or empty.
 	File string
 
@@ -59,9 +57,6 @@ type Config struct {
 	MaxBulk      int64
 	QueryLimit   int64
 	OutputLimits OutputLimits
-
-	saveRules string
-	dumpFile  string
 }
 
 // Default returns the settings of a server that is given none.
@@ -87,14 +82,14 @@ func Default() Config {
 			Replica: OutputLimit{Hard: 256 * mib, Soft: 64 * mib, SoftFor: time.Minute},
 			PubSub:  OutputLimit{Hard: 32 * mib, Soft: 8 * mib, SoftFor: time.Minute},
 		},
-		Memory:   defaultMemory(),
-		dumpFile: "dump.rdb",
+		Memory:    defaultMemory(),
+		Snapshots: defaultSnapshots(),
 	}
 }
 
 // Table returns the directives, bound to c.
 func (c *Config) Table() conf.Table {
-	return slices.Concat(c.replicationTable(), c.dataTable(), c.memoryTable(), c.observingTable(), c.scriptingTable(), c.packingTable(), conf.Table{
+	return slices.Concat(c.replicationTable(), c.dataTable(), c.snapshotTable(), c.memoryTable(), c.observingTable(), c.scriptingTable(), c.packingTable(), conf.Table{
 		{Name: "sentinel-managed", Fixed: true, Value: conf.Bool(&c.Managed)},
 		{Name: "sync-timeout", Value: conf.Duration(&c.SyncTimeout, time.Millisecond, 10, math.MaxInt32)},
 		{Name: "shutdown-timeout", Value: seconds(&c.ShutdownTimeout, 0)},
@@ -133,12 +128,6 @@ func (c *Config) replicationTable() conf.Table {
 // read several of them, so those that cannot be turned on are settings too.
 func (c *Config) dataTable() conf.Table {
 	return conf.Table{
-		{Name: "save", Value: conf.Value{
-			Words: true,
-			Get:   func() []string { return []string{c.saveRules} },
-			Set:   func(args []string) error { c.saveRules = strings.Join(args, " "); return nil },
-		}},
-		{Name: "dbfilename", Fixed: true, Value: conf.String(&c.dumpFile)},
 		{Name: "appendonly", Value: pinned("no", noPersistence, is("no"))},
 		{Name: "cluster-enabled", Fixed: true, Value: pinned("no", "cluster mode is not supported", is("no"))},
 		{Name: "databases", Fixed: true, Value: pinned(strconv.Itoa(keyspace.Databases), "there are always 16 databases", func(s string) bool {
@@ -161,32 +150,11 @@ func Load(args []string, stdin io.Reader) (Config, conf.Unused, error) {
 	if err != nil {
 		return Config{}, nil, err
 	}
-	if err := c.checkSaveRules(); err != nil {
-		return Config{}, nil, src.Blame("save", err)
-	}
-	if _, err := os.Stat(c.Path(c.dumpFile)); err == nil && c.dumpFile != "" {
-		return Config{}, nil, fmt.Errorf("%s exists, but %s and would start empty: move the file away, or load it "+
-			"into Redis or Valkey and start picket as their replica", c.Path(c.dumpFile), noPersistence)
-	}
 	return c, unused, c.Check(src)
 }
 
-// checkSaveRules comes after all lines, so that a later `save ""` can cancel
-// the rules of a stock file.
-func (c *Config) checkSaveRules() error {
-	if c.saveRules != "" {
-		return errors.New(noPersistence + `: use save ""`)
-	}
-	return nil
-}
-
 // Set changes one setting at run time. After an error c is to be discarded.
-func (c *Config) Set(name, value string) error {
-	if err := c.Table().Set(name, value); err != nil {
-		return err
-	}
-	return c.checkSaveRules()
-}
+func (c *Config) Set(name, value string) error { return c.Table().Set(name, value) }
 
 // Rewrite brings the config file up to date with c.
 func (c *Config) Rewrite() error {

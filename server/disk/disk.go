@@ -9,12 +9,17 @@ package disk
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 )
 
 // ErrLocked is what [FS.Lock] wraps if another holds the lock.
 var ErrLocked = errors.New("in use by another process")
+
+// ErrUnsynced is what [Replace] wraps if the new file is in place, but a power cut
+// may bring back the old.
+var ErrUnsynced = errors.New("not known to be durable")
 
 // FS is a file system. Any goroutine may use it, and any call may block. Errors
 // are those of package os: they name the path, and wrap fs.ErrNotExist,
@@ -86,7 +91,10 @@ func Replace(fsys FS, path string, write func(File) error) error {
 		_ = fsys.Remove(temp) // only to free its space; err is what matters
 		return err
 	}
-	return fsys.SyncDir(filepath.Dir(path))
+	if err := fsys.SyncDir(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("%s is %w: %w", path, ErrUnsynced, err)
+	}
+	return nil
 }
 
 // WriteFile is [Replace] for content that is at hand.

@@ -94,9 +94,9 @@ func (e *Engine) halt() {
 
 // shutDownAfterScript ends a script that has not written, and gives one that has
 // shutdown-timeout.
-func (e *Engine) shutDownAfterScript() {
+func (e *Engine) shutDownAfterScript(shutDown func()) {
 	if b := &e.scripts.busy; b.stopAt.IsZero() {
-		b.stopAt, b.later = time.Now().Add(e.cfg.ShutdownTimeout), append(b.later, e.Shutdown)
+		b.stopAt, b.later = time.Now().Add(e.cfg.ShutdownTimeout), append(b.later, shutDown)
 	}
 }
 

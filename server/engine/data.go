@@ -48,6 +48,7 @@ func (e *Engine) bindData() {
 	e.data.OnLarge = e.replyLarge
 	e.data.OnEvent, e.data.OnBlock, e.data.OnSignal = e.announce, e.block, e.blocking.signal
 	e.data.OnTogether, e.data.Dial = e.beginOwnBlock, e.dialTarget
+	e.data.OnFlushAll = e.flushedAll
 	e.keys.OnExpire = func(db int, name []byte) {
 		e.stats.expired++
 		e.expiring = true

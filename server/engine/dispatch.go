@@ -253,11 +253,16 @@ func (e *Engine) refusal(c *Client, r *request, flags command.Flags, context acl
 func (e *Engine) roleRefusal(flags command.Flags) string {
 	writes := flags&command.Write != 0
 	switch {
+	case e.loading != nil && flags&command.Loading == 0:
+		return loadingError
 	case flags&touchesData != 0 && e.node.Guarded():
 		return guardedError
 	case e.isMaster():
 		if writes && e.lacksReplicas() {
 			return "NOREPLICAS Not enough good replicas to write."
+		}
+		if writes {
+			return e.diskRefusal()
 		}
 	case writes && (e.cfg.ReadOnly || e.node.Enrolled()):
 		return "READONLY You can't write against a read only replica."

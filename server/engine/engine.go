@@ -143,11 +143,16 @@ type Engine struct {
 	shutdown *shutdown
 	checks   []masterCheck
 
+	loading *restoring // nil once the data is loaded
+	files   snapshotFiles
+	saves   saves
+	failure error
+
 	background sync.WaitGroup
 }
 
-// New returns an engine in the role that its node file or else cfg gives it.
-// It must be closed.
+// New returns an engine that loads its files, and then takes the role that its
+// node file or else cfg gives it. It must be closed.
 func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, error) {
 	file, stored, err := nodefile.Open(cfg.Dir, cfg.MainPort(), func(err error) {
 		log.Error().Err(err).Msg("cannot save the node file")
@@ -177,13 +182,9 @@ func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, err
 	}
 	e.configure(cfg)
 	e.newBatch()
-	if change := e.node.Start(); change.Role != insync.Keep {
-		e.takeRole(change)
-	} else if !cfg.ReplicaOf.IsZero() {
-		e.follow(cfg.ReplicaOf)
-	}
-	if e.node.Guarded() {
-		log.Info().Msg("serving no data until the sentinels give this node its role")
+	if e.restore(); e.failure != nil {
+		e.Close()
+		return nil, e.failure
 	}
 	return e, nil
 }
@@ -191,9 +192,13 @@ func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, err
 // Close closes every connection, and waits for the work that runs beside the
 // loop. That may still post.
 func (e *Engine) Close() {
+	e.closeFiles() // first, for a client that sees its connection end may start the next server
 	e.dropUpstream()
 	for c := range e.clients {
 		c.close()
+	}
+	if e.loading != nil {
+		e.loading.cancelled.Store(true)
 	}
 	e.background.Wait()
 	e.nodeFile.Close()

@@ -29,16 +29,18 @@ func (c *memoryConn) Addrs() (remote, local netip.AddrPort) { return c.remote, l
 func (c *memoryConn) FD() int                               { return 0 }
 func (c *memoryConn) Close()                                { c.closed = true }
 
-// soloTransport serves a master, which never posts or adopts.
+// soloTransport serves a master, which never adopts, and posts only to be woken.
 type soloTransport struct{ Transport }
 
 func (soloTransport) Poll() {}
+
+func (soloTransport) Post(func()) {}
 
 func (soloTransport) Uptime() time.Duration { return time.Hour }
 
 func newEngine(t testing.TB) *Engine {
 	cfg := config.Default()
-	cfg.Dir = t.TempDir()
+	cfg.Dir, cfg.SaveRules = t.TempDir(), nil
 	log, err := cfg.OpenLog(io.Discard)
 	if err != nil {
 		t.Fatal(err)

@@ -98,7 +98,9 @@ func (e *Engine) dropReplicas() {
 // feedReplicas sends each replica what it lacks, and trims the stream to what
 // the backlog and the slowest of them need.
 func (e *Engine) feedReplicas() {
-	e.advanceSnapshot()
+	if !e.files.dumping() {
+		e.advanceSnapshot()
+	}
 	needed := e.stream.End() - e.cfg.BacklogSize
 	for _, c := range e.feeds.replicas {
 		if c.feed(); !c.closed && c.withinLimits() && c.replica.hasCursor() {

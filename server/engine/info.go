@@ -144,13 +144,12 @@ func (e *Engine) infoClients(t *infoText) {
 	t.count("clients_with_held_replies", len(e.holding.items))
 }
 
-// infoPersistence never says loading: a replica serves its old data until the
-// new has arrived whole.
+// infoPersistence says loading only at start: a replica serves its old data until
+// the new has arrived whole.
 func (e *Engine) infoPersistence(t *infoText) {
-	t.flag("loading", false)
+	e.infoLoading(t)
 	t.flag("async_loading", !e.isMaster() && e.upstream.transferring())
-	t.number("rdb_changes_since_last_save", e.data.Changes)
-	t.flag("rdb_bgsave_in_progress", e.feeds.snapshot != nil)
+	e.infoSaves(t)
 	t.flag("aof_enabled", false)
 }
 

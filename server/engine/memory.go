@@ -33,7 +33,7 @@ func (e *Engine) usedMemory() int64 { return e.keys.Memory().Used + e.streamByte
 // tendHeap waits out a snapshot, which keeps flushed data alive.
 func (e *Engine) tendHeap() {
 	needed := e.keys.Memory().Held + e.streamBytes()
-	e.governor.Tend(e.now, needed, e.cfg.MaxMemory, e.feeds.snapshot == nil, e.background.Go)
+	e.governor.Tend(e.now, needed, e.cfg.MaxMemory, !e.snapshotting() && e.loading == nil, e.background.Go)
 }
 
 // memoryAccount is where the process's memory is, in bytes.

@@ -17,7 +17,9 @@ type spec = command.Spec[handler]
 const (
 	plain = command.NoScript | command.Anytime
 	admin = plain | command.Admin
-	quick = command.Anytime | command.Fast
+	// adminLoaded is for what has to wait until the data is loaded.
+	adminLoaded = admin &^ command.Loading
+	quick       = command.Anytime | command.Fast
 )
 
 func builtin(h command.Builtin) handler {
@@ -37,7 +39,7 @@ func (e *Engine) buildTable() {
 			}
 		}),
 		e.publishCommands(), e.scriptCommands(), trackingCommands(), observingCommands(), standaloneCommands(), debugCommands(), memoryCommands(),
-		connectionCommands(), transactionCommands(), serverCommands(), replicationCommands(),
+		connectionCommands(), transactionCommands(), serverCommands(), replicationCommands(), saveCommands(),
 	)
 	e.exec = e.table.Lookup([]byte("exec"))
 }
@@ -91,7 +93,7 @@ func serverCommands() []spec {
 	return []spec{
 		{Name: "info", Arity: -1, Flags: command.Anytime, ACL: command.CatDangerous, Handler: info, Summary: "Describe the server."},
 		{Name: "time", Arity: 1, Flags: quick, Handler: serverTime, Summary: "Return the server's time."},
-		{Name: "shutdown", Arity: -1, Flags: admin | command.NoMulti, Handler: shutdownCommand, Summary: "Hand over if possible, and exit."},
+		{Name: "shutdown", Arity: -1, Flags: admin | command.NoMulti, Handler: shutdownCommand, Summary: "Hand over if possible, save, and exit."},
 		{Name: "config", Arity: -2, Summary: "Read and change settings.", Subcommands: []spec{
 			{Name: "get", Arity: -3, Flags: admin, Handler: configGet, Syntax: "<pattern> [<pattern> ...]", Summary: "Return the settings that match."},
 			{Name: "set", Arity: -4, Flags: admin, Handler: configSet, Syntax: "<name> <value> [<name> <value> ...]", Summary: "Change settings, all or none."},
@@ -102,13 +104,13 @@ func serverCommands() []spec {
 }
 
 func replicationCommands() []spec {
-	const alone = admin | command.NoMulti
+	const alone = adminLoaded | command.NoMulti
 	return []spec{
-		{Name: "replicaof", Arity: 3, Flags: admin, Handler: replicaOf, Summary: "Follow a master, or with NO ONE become one."},
-		{Name: "slaveof", Arity: 3, Flags: admin, Handler: replicaOf, Summary: "The older name of REPLICAOF."},
+		{Name: "replicaof", Arity: 3, Flags: adminLoaded, Handler: replicaOf, Summary: "Follow a master, or with NO ONE become one."},
+		{Name: "slaveof", Arity: 3, Flags: adminLoaded, Handler: replicaOf, Summary: "The older name of REPLICAOF."},
 		{Name: "role", Arity: 1, Flags: plain | quick, ACL: command.CatAdmin | command.CatDangerous, Handler: role, Summary: "Return the place in replication."},
 		{Name: "wait", Arity: 3, ACL: command.CatConnection | command.CatBlocking, Handler: wait, Summary: "Wait until replicas have this connection's writes."},
-		{Name: "replconf", Arity: -1, Flags: alone, Handler: replconf, Summary: "Set up a replication link."},
+		{Name: "replconf", Arity: -1, Flags: alone | command.Loading, Handler: replconf, Summary: "Set up a replication link."},
 		{Name: "psync", Arity: -3, Flags: alone, Handler: psync, Summary: "Ask for the write stream from an offset."},
 		{Name: "sync", Arity: 1, Flags: alone, Handler: psync, Summary: "Ask for a snapshot and the write stream."},
 		{Name: "picket", Arity: -2, Summary: "Take part in a group of picket servers.", Subcommands: []spec{

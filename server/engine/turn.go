@@ -17,7 +17,7 @@ const (
 // sends all that may be sent. It returns the longest time until it must be
 // called again, or that the server has shut down.
 func (e *Engine) EndTurn() (wait time.Duration, done bool) {
-	if e.scripts.busy.halted {
+	if e.scripts.busy.halted || e.failure != nil {
 		return 0, true
 	}
 	e.newBatch()
@@ -40,6 +40,7 @@ func (e *Engine) EndTurn() (wait time.Duration, done bool) {
 	e.holding.sift((*Client).release)
 	e.answerChecks()
 	e.endWaits()
+	e.tendSnapshotFiles()
 	e.feedReplicas()
 	done = e.tendShutdown()
 	e.tellNews()
@@ -79,6 +80,7 @@ func (e *Engine) nextDeadline() time.Time {
 func (e *Engine) cron() {
 	e.nextCron = e.now.Add(cronPeriod)
 	e.tendHeap()
+	e.tendSaves()
 	e.sweeping = true
 	e.stats.sample(e.now, e.usedMemory())
 	shrinks := !e.now.Before(e.nextShrink)

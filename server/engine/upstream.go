@@ -206,6 +206,7 @@ func (e *Engine) linkUp(result *replication.Result) {
 		e.replaceKeys(result.Data)
 		e.stream.Reset(result.Offset)
 		e.history, e.writes.db, e.diverged = replication.History{ID: result.ID}, result.DB, false
+		e.resynced()
 	case result.ID != e.history.ID:
 		e.dropReplicas()
 		e.history.Branch(result.ID, e.stream.End())

@@ -44,7 +44,7 @@ const (
 
 // streams reports whether the node may add to the stream on its own account.
 func (e *Engine) streams() bool {
-	return e.isMaster() && e.node.Streams() && e.pause.mode == notPaused
+	return e.isMaster() && e.node.Streams() && e.pause.mode == notPaused && e.loading == nil
 }
 
 // propagate adds a change of data to the stream. A replica's stream is its

@@ -95,6 +95,9 @@ func (n *Node) Order() *group.Order { return n.order }
 // master drops it without delay.
 func (n *Node) Leave() { n.leaving = true }
 
+// Stay undoes [Node.Leave].
+func (n *Node) Stay() { n.leaving = false }
+
 // Status returns the node's section of INFO.
 func (n *Node) Status(now Time) group.Status {
 	s := group.Status{ID: n.cfg.ID, Stance: n.stance, Leaving: n.leaving, DiskFailing: n.diskFailing != 0}

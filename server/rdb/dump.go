@@ -55,6 +55,9 @@ func NewDump(ks *keyspace.Keyspace, aux Aux) (*Dump, error) {
 		d.field(auxReplID, aux.ReplID)
 		d.field(auxReplOffset, strconv.FormatInt(aux.ReplOffset, 10))
 	}
+	if aux.Mark != "" {
+		d.field(auxMark, aux.Mark)
+	}
 	d.open = appendLibraries(d.open, aux.Libraries)
 	for i := range keyspace.Databases {
 		if db := ks.DB(i); db.Len() > 0 {

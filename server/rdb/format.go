@@ -89,6 +89,9 @@ type Aux struct {
 	ReplOffset int64
 	// StreamDB is the database that the stream has selected at that offset.
 	StreamDB int
+	// Mark, in picket's own files, is an encoded insync.Mark. It says more exactly
+	// where the data stands. Other servers ignore it.
+	Mark string
 	// For is the kind of server that must load what NewDump writes. It is not stored.
 	For peer.Kind
 	// Libraries are the sources of the function libraries.
@@ -99,6 +102,7 @@ const (
 	auxReplID     = "repl-id"
 	auxReplOffset = "repl-offset"
 	auxStreamDB   = "repl-stream-db"
+	auxMark       = "picket-mark"
 )
 
 var jones = crc64.MakeTable(0x95ac9329ac4bc9b5)

@@ -145,6 +145,8 @@ func (l *loader) auxField() {
 	switch string(l.name) {
 	case auxReplID:
 		l.aux.ReplID = string(l.value)
+	case auxMark:
+		l.aux.Mark = string(l.value)
 	case auxReplOffset:
 		n, err := strconv.ParseInt(string(l.value), 10, 64)
 		l.aux.ReplOffset, valid = n, err == nil
