@@ -19,6 +19,8 @@ const (
 	TwoMasters   Rule = "two masters in an epoch"
 	BadRecord    Rule = "bad record"
 	NeedlessLoss Rule = "needless loss"
+	BetterCopy   Rule = "better copy passed over"
+	Flapping     Rule = "flapping"
 	Diverged     Rule = "diverged replica"
 	Refused      Rule = "refused order"
 	Stuck        Rule = "no convergence"
@@ -49,6 +51,8 @@ type checker struct {
 	firstTerm uint64
 	masters   map[uint64]group.RunID
 	recorded  map[string]bool // every replication id that a record has held
+	// requestedAt is when a new master was last asked for.
+	requestedAt time.Duration
 }
 
 func (w *world) violate(rule Rule, format string, args ...any) {
@@ -131,6 +135,7 @@ func (w *world) checkStance(p *process) {
 func (w *world) checkCommit(old, next *group.Record) {
 	w.stats.Commits++
 	w.checkRecord(old, next)
+	w.checkStorage(old, next)
 	for _, branch := range next.History {
 		w.recorded[branch.ID] = true
 	}
@@ -152,8 +157,8 @@ func (w *world) checkCommit(old, next *group.Record) {
 			w.acked = master.acked
 		}
 	case promoted && old.Failover.Phase == group.Fencing && next.Failover.Lossy && old.Durability == group.Sync && len(next.Set.Replicas) == 0:
-		if live := w.members(old); !old.Failover.Force && !old.Failover.Lossy && len(live) > 0 {
-			w.violate(NeedlessLoss, "member %s is alive", live[0].addr.Host)
+		if !old.Failover.Force && !old.Failover.Lossy {
+			w.checkLoss(old, next)
 		}
 		w.stats.Lossy++
 		w.newPromise(next.Term)
@@ -210,7 +215,7 @@ func (w *world) awaitConvergence(deadline time.Duration) {
 func (w *world) operate() {
 	switch reason := w.leader.reason; reason.Kind {
 	case failover.NoMember:
-		if len(w.members(w.record)) == 0 {
+		if len(w.members(w.record)) == 0 && !w.durable {
 			w.ask(w.leader, group.Request{Force: true})
 		}
 	case failover.Stranger:
@@ -228,7 +233,7 @@ func (w *world) disorder() string {
 	switch {
 	case rec.Changing() || rec.Announced.Addr != rec.Master.Addr:
 		return "a change of master is under way"
-	case m == nil || m.run != rec.Master.Run || !m.isMaster() || m.leaving:
+	case m == nil || m.run != rec.Master.Run || !m.isMaster() || m.leaving || m.disk.failing:
 		return "the master is not in place"
 	case m.data == nil || m.acked != m.data || len(m.held) > 0:
 		return "the master has not acknowledged all its writes"
@@ -238,13 +243,13 @@ func (w *world) disorder() string {
 		_, known := rec.Node(n.addr)
 		switch {
 		case p == m:
-		case p == nil:
+		case p == nil || p.loading:
 			return n.addr.Host + " is down"
 		case !known && p.master != m.addr:
 			// It never attached to a master, so nobody can know of it.
 		case p.master != m.addr || !p.linkUp() || p.data != m.data:
 			return n.addr.Host + " is not level with the master"
-		case m.picket && n.picket && !rec.Settings.Async && (rec.Durability != group.Sync || !rec.Set.Has(p.run)):
+		case m.picket && n.picket && !n.disk.failing && !rec.Settings.Async && (rec.Durability != group.Sync || !rec.Set.Has(p.run)):
 			return n.addr.Host + " is not in the set"
 		case n.picket && p.sync.Enrolled() != rec.Durability.Ordered(), n.picket && p.sync.Guarded():
 			return n.addr.Host + " lacks its order"

@@ -30,6 +30,7 @@ func (w *world) fault() {
 		w.cutOneWay, w.cutOneWay, w.resetLink,
 		w.changeLeader, w.changeLeader, w.disturbSentinel,
 		w.askFailover, w.askFailover, w.rareFault,
+		w.cutPower, w.failDisk, w.failDisk,
 	}
 	faults[w.rng.IntN(len(faults))]()
 }
@@ -55,20 +56,7 @@ func (w *world) crash(n *node) {
 		return
 	}
 	w.logf("FAULT %s crashes", n.addr.Host)
-	n.disk.data, n.disk.replID = nil, ""
-	switch roll := w.rng.IntN(10); {
-	case roll < 3: // a snapshot, perhaps an old one
-		n.disk.data, n.disk.replID = p.data, p.replID
-		for range w.rng.IntN(3) {
-			if n.disk.data != nil {
-				n.disk.data = n.disk.data.parent
-			}
-		}
-	case roll < 4: // an append-only file: the data, with no history
-		n.disk.data = p.data
-	case roll < 6 && n.managed:
-		n.disk.id, n.disk.order = "", nil
-	}
+	w.leaveFiles(p)
 	n.crash()
 	w.restartLater(n)
 }
@@ -81,8 +69,9 @@ func (w *world) restartLater(n *node) {
 	})
 }
 
-func (w *world) terminateNode() {
-	n := w.victim()
+func (w *world) terminateNode() { w.terminate(w.victim()) }
+
+func (w *world) terminate(n *node) {
 	p := n.proc
 	if p == nil || p.sync == nil {
 		return
@@ -98,7 +87,7 @@ func (w *world) terminateNode() {
 	})
 	w.after(300*time.Millisecond, func() {
 		if p.alive() {
-			n.crash()
+			p.exit()
 		}
 		w.restartLater(n)
 	})
@@ -189,8 +178,9 @@ func (w *world) ask(s *sentinel, req group.Request) {
 
 func (w *world) rareFault() {
 	if w.chance(50) {
+		stop := []func(*node){w.crash, w.terminate}[w.rng.IntN(2)]
 		for _, n := range w.nodes {
-			w.crash(n)
+			stop(n)
 		}
 		return
 	}
@@ -204,6 +194,7 @@ func (w *world) heal() {
 	w.logf("HEAL")
 	w.healed, w.cut, w.paused = true, [endpoints][endpoints]int{}, [endpoints]int{}
 	w.unstall()
+	w.mendDisks()
 	if !w.leader.leads {
 		w.elect(w.leader)
 	}

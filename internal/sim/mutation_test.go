@@ -38,7 +38,7 @@ var mutations = []mutation{
 	{"reads show unacknowledged writes", LostWrite, []edit{{gateFile, "Offset: n.lead.lastWrite, At: now", "At: now"}}},
 	{"add before catching up", LostWrite, []edit{{tickFile, "p.awaited && p.offset >= p.mustHold", "p.awaited"}}},
 	{"a stock master is not stopped for a switchover", LostWrite, []edit{{"sentinel/failover/switchover.go", "return p.fence(p.master)", "return true"}}},
-	{"any node may be chosen", LostWrite, []edit{{fenceFile, "p.chooseMember(filter(fenced, p.member))", "p.chooseMember(fenced)"}}},
+	{"any node may be chosen", LostWrite, []edit{{fenceFile, "p.chooseMember(filter(fenced, p.complete))", "p.chooseMember(fenced)"}}},
 }
 
 // TestSimulatorCatchesMissingRules builds the simulator against each mutation,

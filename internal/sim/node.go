@@ -37,17 +37,9 @@ type node struct {
 	picket   bool
 	managed  bool
 	priority int
+	storage  storage
 	disk     disk
 	proc     *process // nil while it is down
-}
-
-// disk is what a restart finds.
-type disk struct {
-	id     group.NodeID
-	order  *group.Order
-	master group.Addr // from the config file
-	data   *write
-	replID string
 }
 
 // process is one incarnation of a node.
@@ -64,6 +56,7 @@ type process struct {
 	held    []reply
 	acked   *write // the most that it has revealed to a client as a master
 	leaving bool
+	loading bool
 }
 
 // reply is an answer that waits behind a gate.
@@ -80,19 +73,27 @@ func (n *node) start() {
 	w := n.w
 	p := &process{node: n, run: group.RunID(w.newID("run")), origin: time.Second + w.upTo(time.Hour), speed: 0.97 + 0.06*w.rng.Float64()}
 	n.proc = p
-	w.logf("%s starts as %s with offset %d", n.addr.Host, p.run, n.disk.data.end())
-	p.data, p.replID = n.disk.data, w.newID("history")
-	if n.disk.replID != "" {
-		p.prevReplID, p.prevEnd, p.hasBacklog = n.disk.replID, p.data.end(), true
-	}
-	p.setMaster(n.disk.master)
+	w.logf("%s starts as %s", n.addr.Host, p.run)
+	p.replID, p.loading = w.newID("history"), true
 	if n.picket {
 		if n.disk.id == "" {
 			n.disk.id = group.NodeID(w.newID("node"))
 		}
 		p.sync = insync.New(insync.Config{ID: n.disk.id, Run: p.run, Timeout: insync.DefaultTimeout, Managed: n.managed}, n.disk.order, p.clock())
-		p.carryOut(p.sync.Start())
 	}
+	if n.storage == snapshots {
+		p.saveLoop()
+	}
+	if n.storage == inMemory || n.disk.data == nil || w.chance(50) {
+		p.load()
+		return
+	}
+	w.timer(n.end, w.duration(), func() {
+		if p.alive() {
+			p.load()
+			p.publishNews()
+		}
+	})
 }
 
 func (n *node) crash() {
@@ -111,7 +112,7 @@ func (p *process) clock() insync.Time { return p.origin + time.Duration(float64(
 
 func (p *process) info() *group.Info {
 	info := &group.Info{
-		Run: p.run, Keys: p.data.end(), Priority: group.DefaultPriority,
+		Run: p.run, Loading: p.loading, Keys: p.data.end(), Priority: group.DefaultPriority,
 		ReplID: p.replID, Offset: p.data.end(), PrevReplID: p.prevReplID, PrevEnd: p.prevEnd,
 		HasBacklog: p.hasBacklog, BacklogStart: max(p.data.end()-backlogSize, 0) + 1,
 	}
@@ -133,7 +134,7 @@ func (p *process) info() *group.Info {
 // obey carries out a sentinel's step.
 func (p *process) obey(step group.Step) {
 	switch {
-	case step.Action == group.Probe:
+	case step.Action == group.Probe || p.loading:
 		return
 	case step.Action == group.Deliver && p.sync != nil:
 		change, err := p.sync.Apply(*step.Order, insync.Place{Offset: p.data.end(), IsMaster: p.isMaster()}, p.clock())
@@ -168,14 +169,14 @@ func (p *process) carryOut(c insync.Change) {
 	case insync.Follow, insync.Park:
 		p.setMaster(c.Master)
 	}
-	if c.StoreNow || c.Store && p.w.chance(80) {
+	if c.StoreNow || c.Store && p.w.chance(p.w.orderSaves) {
 		p.disk.order = p.sync.Order()
 	}
 }
 
 // serve runs a client's command, if the node takes it as a master.
 func (p *process) serve(isWrite bool) {
-	if !p.isMaster() || p.sync != nil && p.sync.Admit(p.clock()) != insync.Run {
+	if !p.isMaster() || p.loading || isWrite && p.disk.failing || p.sync != nil && p.sync.Admit(p.clock()) != insync.Run {
 		return
 	}
 	r := reply{isWrite: isWrite, known: p.w.acked, promise: p.w.promise}
@@ -201,7 +202,7 @@ func (p *process) turn() {
 		p.tick()
 	}
 	p.held = slices.DeleteFunc(p.held, func(r reply) bool {
-		open := p.sync == nil || p.sync.Open(r.gate)
+		open := p.sync == nil || p.sync.Open(r.gate) && p.mayAcknowledge()
 		if open {
 			p.w.checkReply(p, r)
 		}
@@ -210,7 +211,7 @@ func (p *process) turn() {
 	if p.leaving && !p.isMaster() && p.master != p.addr {
 		p.acknowledge()
 		p.w.logf("%s has handed over, and exits", p.addr.Host)
-		p.crash()
+		p.exit()
 	}
 }
 

@@ -83,7 +83,7 @@ func (p *process) dial() {
 
 // psync answers a replica, and reports whether it was let in.
 func (p *process) psync(l *link, replID string, offset int64) bool {
-	if !p.isMaster() && !p.linkUp() {
+	if p.loading || !p.isMaster() && !p.linkUp() {
 		return false
 	}
 	if l.identified {
@@ -125,6 +125,9 @@ func (l *link) resync(replID string, data *write, partial bool) {
 		p.data, p.prevReplID, p.prevEnd = data, "", 0
 	}
 	l.synced, p.everLinked, p.hasBacklog, p.redial, p.acked = true, true, true, 0, nil
+	if p.sync != nil {
+		p.sync.Synced(true)
+	}
 	l.receive(data)
 	if p.sync != nil {
 		p.publishNews()
@@ -170,7 +173,7 @@ func (p *process) beat(sent insync.Time) {
 
 func (p *process) acknowledge() {
 	l := p.upstream
-	if !p.linkUp() || !l.identified {
+	if !p.linkUp() || !l.identified || !p.mayAcknowledge() {
 		return
 	}
 	ack := p.sync.Ack(p.data.end())

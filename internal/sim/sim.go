@@ -3,7 +3,7 @@
 //
 // The decisions are the product's own: sentinels call [failover.Plan], and each
 // picket node is an [insync.Node]. The simulator supplies what surrounds them:
-// clocks, a network, Redis's replication, and a log that commits by
+// clocks, a network, disks, Redis's replication, and a log that commits by
 // compare-and-set. That log is harsher than Raft. Several sentinels may believe
 // that they lead, and a proposal from any of them can commit.
 //
@@ -33,6 +33,9 @@ const (
 // Stats counts what happened in a run, to show that it tested something.
 type Stats struct {
 	Faults, Commits, Promotions, Relays, Lossy int
+	PowerCuts, DiskHandOvers                   int
+	// Restored counts the masters that were chosen for what their files hold.
+	Restored int
 	// Writes and Reads were answered under the promise of a Sync group.
 	Writes, Reads int
 }
@@ -44,6 +47,9 @@ func (s *Stats) Add(o Stats) {
 	s.Promotions += o.Promotions
 	s.Relays += o.Relays
 	s.Lossy += o.Lossy
+	s.PowerCuts += o.PowerCuts
+	s.DiskHandOvers += o.DiskHandOvers
+	s.Restored += o.Restored
 	s.Writes += o.Writes
 	s.Reads += o.Reads
 }
@@ -58,6 +64,10 @@ type world struct {
 	nodes     []*node
 	sentinels []*sentinel
 	ids       int
+	// durable says that every node has appendfsync always, and keeps its files.
+	durable bool
+	// orderSaves is the percentage of orders that reach a node's disk in time.
+	orderSaves int
 
 	faultsLeft int
 	healed     bool
@@ -93,10 +103,16 @@ func (w *world) populate() {
 	count := []int{2, 3, 3, 3, 3, maxNodes}[w.rng.IntN(6)]
 	stockShare := []int{0, 0, 0, 0, 0, 30, 100}[w.rng.IntN(7)]
 	ranked, managed := w.chance(40), w.chance(40)
+	storages := [][]storage{{inMemory}, {snapshots}, {always}, {inMemory, snapshots, always}}[w.rng.IntN(4)]
+	w.durable = stockShare == 0 && storages[0] == always && w.chance(80)
+	w.orderSaves = []int{80, 80, 20}[w.rng.IntN(3)]
 	for i := range count {
 		n := &node{w: w, end: endpoint(i), addr: group.Addr{Host: fmt.Sprint("n", i), Port: 1}, priority: group.DefaultPriority}
 		n.picket = !w.chance(stockShare)
 		n.managed = n.picket && managed
+		if n.picket {
+			n.storage = storages[w.rng.IntN(len(storages))]
+		}
 		if ranked && i > 0 {
 			n.priority = []int{0, 50, 100}[w.rng.IntN(3)]
 		}

@@ -37,7 +37,7 @@ func TestSeeds(t *testing.T) {
 		}
 	}
 	t.Logf("%d seeds: %+v", *seeds, total)
-	if *seeds >= 1000 && (total.Writes == 0 || total.Reads == 0 || total.Promotions == 0 || total.Relays == 0 || total.Lossy == 0) {
+	if *seeds >= 1000 && min(total.Writes, total.Reads, total.Promotions, total.Relays, total.Lossy, total.DiskHandOvers, total.Restored) == 0 {
 		t.Errorf("the runs left a path untried: %+v", total)
 	}
 }

@@ -55,7 +55,7 @@ func (p *plan) preferred(candidates []holder) (best holder, found bool) {
 	for _, c := range candidates {
 		asked := c.Addr == p.rec.Failover.Target && p.rec.Failover.Cause == group.CauseRequested
 		switch {
-		case asked && c.fit(), c.announced && c.position == furthest:
+		case asked && c.fit(), c.announced && c.position == furthest && !c.diskFailing():
 			return c, true
 		case c.info.Priority > 0 && (!found || prefer(c, best) < 0):
 			best, found = c, true

@@ -12,8 +12,12 @@ func (p *plan) fencing() {
 	fenced := filter(p.nodes, p.fence)
 	if p.rec.Durability == group.Sync {
 		// Force is for when no member answers, not instead of one that does.
-		if slices.ContainsFunc(p.nodes, p.member) || !p.rec.Failover.Force && !p.allRestarted() {
-			p.chooseMember(filter(fenced, p.member))
+		force := p.rec.Failover.Force
+		if slices.ContainsFunc(p.nodes, p.complete) || !force && !p.allRestarted() {
+			p.chooseMember(filter(fenced, p.complete))
+			return
+		}
+		if !force && p.awaitCopies(fenced) {
 			return
 		}
 	}
@@ -44,7 +48,7 @@ func (p *plan) shunned(n *node) bool {
 		return false
 	}
 	switch p.rec.Failover.Cause {
-	case group.CauseIsolated, group.CauseRequested, group.CauseLeaving:
+	case group.CauseIsolated, group.CauseRequested, group.CauseLeaving, group.CauseDisk:
 		return n.announced
 	}
 	return ODown(p.rec, p.view)
@@ -65,12 +69,12 @@ func (p *plan) straggler(fenced []*node, matters func(*node) bool) *node {
 // the old master's stream that has every acknowledged write, and once one is
 // fenced the old master can acknowledge no more.
 func (p *plan) chooseMember(members []*node) {
-	recorded := func(n *node) bool { return p.member(n) || n.pending() && p.rec.Set.Has(n.Run) }
+	recorded := func(n *node) bool { return p.complete(n) || n.pending() && p.rec.Set.Has(n.Run) }
 	if p.straggler(members, recorded) != nil && p.within(p.view.Since, memberGrace) {
 		return
 	}
 	if len(members) == 0 {
-		p.out.Reason = Reason{Kind: NoMember}
+		p.out.Reason = p.noMember()
 		return
 	}
 	// What a shunned master has beyond the others was never acknowledged.
@@ -101,6 +105,9 @@ func (p *plan) chooseAny(fenced []*node) {
 	matters := func(n *node) bool { return !related || n.info == nil || !n.info.Loading }
 	if p.straggler(fenced, matters) != nil && (!related || p.within(p.view.Since, fenceGrace)) {
 		return
+	}
+	if p.rec.Durability == group.Sync {
+		candidates = withoutTails(candidates)
 	}
 	chosen, ok := p.choose(candidates)
 	if !ok || !p.rec.Durability.Ordered() {

@@ -142,6 +142,9 @@ func (p *plan) stands(n *node, stance group.Stance) bool {
 // deliver sends the record to a node that takes orders, if it lacks it or has
 // gone so long without one that it might think its sentinels gone.
 func (p *plan) deliver(n *node) {
+	if n.info.Loading {
+		return // it would refuse
+	}
 	if s := n.info.Picket; s.Version < p.rec.Version || s.Cluster == "" || s.Silence >= group.OrphanAfter/3 {
 		p.step(n, group.Deliver)
 	}

@@ -37,9 +37,13 @@ func (p *plan) holders(nodes []*node) []holder {
 }
 
 // lineage is the recorded history, carried on by a replica that somebody else
-// has promoted if that has since grown past the rest.
+// has promoted if that has since grown past the rest, or by a master that the
+// record has yet to catch up with.
 func (p *plan) lineage(nodes []*node) group.History {
 	history := p.rec.History
+	if n := p.unrecorded(nodes); n != nil {
+		return history.Extend(n.info)
+	}
 	var furthest int64
 	for _, c := range positions(history, nodes) {
 		furthest = max(furthest, c.position)
@@ -82,9 +86,11 @@ func byOffset(nodes []*node) (found []holder) {
 }
 
 // prefer orders candidates as Sentinel does, best first: by the lowest
-// replica-priority, then the most data, then the lowest run id.
+// replica-priority, then the most data, then the lowest run id. Those whose
+// disk fails come after all others.
 func prefer(a, b holder) int {
 	return cmp.Or(
+		compareBool(a.diskFailing(), b.diskFailing()),
 		cmp.Compare(a.info.Priority, b.info.Priority),
 		cmp.Compare(b.position, a.position),
 		cmp.Compare(a.info.Run, b.info.Run),

@@ -26,6 +26,9 @@ const (
 	NoQuorum          ReasonKind = "no-quorum"
 	NoGoodReplica     ReasonKind = "no-good-replica"
 	NoMember          ReasonKind = "no-member"
+	Loading           ReasonKind = "loading"
+	AwaitingReturn    ReasonKind = "awaiting-return"
+	DiskFailing       ReasonKind = "disk-failing"
 	Comparing         ReasonKind = "comparing"
 	ByHand            ReasonKind = "by-hand"
 	OtherOwner        ReasonKind = "other-owner"
@@ -39,7 +42,7 @@ const (
 // Obstacle reports whether the wait may last until an operator acts.
 func (r Reason) Obstacle() bool {
 	switch r.Kind {
-	case Denied, NoGoodReplica, NoMember, OtherOwner, Stranger:
+	case Denied, NoGoodReplica, NoMember, DiskFailing, OtherOwner, Stranger:
 		return true
 	}
 	return false
@@ -60,6 +63,12 @@ func (r Reason) String() string {
 		return "not failing over, no reachable replica has both the data and a replica-priority above 0"
 	case NoMember:
 		return "not failing over, no member of the in-sync set is reachable; bring one back, or accept the loss of writes with SENTINEL FAILOVER <name> FORCE"
+	case Loading:
+		return fmt.Sprintf("waiting for %s to load its files, which may have the newest data", r.Node)
+	case AwaitingReturn:
+		return fmt.Sprintf("every member has restarted and may lack writes; waiting a while for %s, whose files may be newer", r.Node)
+	case DiskFailing:
+		return fmt.Sprintf("the master %s refuses writes because its disk is full or failing; it hands over once an in-sync replica with a sound disk can take its place", r.Node)
 	case Comparing:
 		return fmt.Sprintf("%s is a new process; waiting to compare its data with the replicas'", r.Node)
 	case ByHand:

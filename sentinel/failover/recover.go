@@ -13,7 +13,7 @@ func (p *plan) relearn() {
 	answering := filter(p.nodes, func(n *node) bool { return n.info != nil })
 	settled := len(answering) > 0
 	for _, n := range p.nodes {
-		if n.pending() || n.info != nil && !p.fresh(n) {
+		if n.pending() || n.info != nil && (!p.fresh(n) || n.info.Loading && n.info.Picket != nil) {
 			settled = false
 		}
 	}
@@ -25,7 +25,7 @@ func (p *plan) relearn() {
 		p.because(Reason{Kind: AwaitingMaster, Node: p.master.Addr})
 	case len(enrolled) > 0:
 		p.relearnOrdered(slices.MaxFunc(enrolled, func(a, b *node) int {
-			return cmp.Or(cmp.Compare(a.info.Picket.Epoch, b.info.Picket.Epoch), compareBool(a.leads(), b.leads()), cmp.Compare(a.info.Offset, b.info.Offset))
+			return cmp.Or(cmp.Compare(a.epoch(), b.epoch()), compareBool(a.leads(), b.leads()), cmp.Compare(a.info.Offset, b.info.Offset))
 		}))
 	case p.rec.Durability == group.Sync && len(answering) < len(p.nodes) && !p.forced():
 		// Those that answer may have lost their dir, and the silent ones be members.
@@ -40,6 +40,9 @@ func (p *plan) relearn() {
 }
 
 func (p *plan) forced() bool { return p.rec.Request != nil && p.rec.Request.Force }
+
+// epoch is the latest that a picket node has seen, before a restart too.
+func (n *node) epoch() uint64 { return max(n.info.Picket.Epoch, n.info.Picket.DataEpoch) }
 
 func (n *node) leads() bool {
 	return n.info.Picket.Stance == group.StanceMaster || n.info.Picket.Stance == group.StanceDraining
@@ -69,7 +72,7 @@ func (p *plan) relearnOrdered(latest *node) {
 	p.begin(group.Fencing, group.Request{Cause: group.CauseRecovered, Force: !stays})
 	next := p.edit()
 	next.Recovered, next.Durability = false, group.Sync
-	next.Epoch, next.Set.Version = max(next.Epoch, status.Epoch+1), max(next.Set.Version, status.Set.Version)
+	next.Epoch, next.Set.Version = max(next.Epoch, latest.epoch()+1), max(next.Set.Version, status.Set.Version)
 	next.Continue(latest.info)
 	if !stays {
 		next.Master.Run = ""

@@ -82,24 +82,6 @@ func (p *plan) masterIsolated() bool {
 	if want := p.want(); want == nil || len(want.Replicas) > 0 {
 		return false
 	}
-	members := filter(p.replicas, func(n *node) bool { return p.member(n) && !n.leaving() })
+	members := filter(p.replicas, func(n *node) bool { return p.member(n) && !n.leaving() && !n.diskFailing() })
 	return len(members) >= 2 && slices.ContainsFunc(members, (*node).eligible)
-}
-
-// allRestarted reports whether every member of the set has come back as a new
-// incarnation of the same node. None is then worth waiting for.
-func (p *plan) allRestarted() bool {
-	all := true
-	for _, member := range append([]group.Node{p.rec.Master}, p.rec.Set.Replicas...) {
-		reborn := slices.ContainsFunc(p.nodes, func(n *node) bool {
-			if !n.usable() || n.identity().ID != member.ID || n.info.Run == member.Run {
-				return false
-			}
-			// At another address it may be a copy of the member's dir.
-			old := p.find(member.Addr)
-			return (n == old || old == nil || old.seen.Health == group.Down) && p.fresh(n)
-		})
-		all = all && reborn
-	}
-	return all
 }

@@ -84,6 +84,8 @@ func (p *plan) tend() {
 	p.repair()
 	if p.master.leaving() && len(p.successors(group.Addr{})) > 0 {
 		p.edit().Request = &group.Request{Cause: group.CauseLeaving}
+	} else if p.master.diskFailing() {
+		p.relieve()
 	}
 }
 
@@ -106,13 +108,17 @@ func (p *plan) obstacle(req group.Request) Reason {
 		return n.usable() && (n != p.master || n.info.Run != n.Run || n.info.IsReplica)
 	})
 	if p.rec.Durability == group.Sync {
-		if !req.Force && !slices.ContainsFunc(p.replicas, p.member) && !p.allRestarted() {
-			return Reason{Kind: NoMember}
+		complete := func(n *node) bool { return p.complete(n) && n.info.Run != p.rec.Master.Run }
+		if !req.Force && !slices.ContainsFunc(p.nodes, complete) && !p.allRestarted() {
+			return p.noMember()
 		}
 	} else if !slices.ContainsFunc(p.holders(nodes), func(c holder) bool { return req.Cause != group.CauseDown || !p.stale(c.node) }) {
 		return Reason{Kind: NoGoodReplica}
 	}
 	if !slices.ContainsFunc(nodes, (*node).eligible) {
+		if loading := p.noMember(); loading.Kind == Loading && p.rec.Durability == group.Sync {
+			return loading
+		}
 		return Reason{Kind: NoGoodReplica}
 	}
 	return Reason{}

@@ -34,7 +34,7 @@ func Ask(rec *group.Record, view View, req group.Request, now time.Time) (*group
 			return nil, ErrNoGoodReplica
 		}
 	default:
-		if p.obstacle(req).Kind == NoMember {
+		if kind := p.obstacle(req).Kind; kind == NoMember || kind == Loading {
 			return nil, ErrNoMember
 		}
 		target := p.find(req.Target)
@@ -74,7 +74,7 @@ func (p *plan) requested() {
 		return
 	}
 	silent := filter(p.replicas, func(n *node) bool { return n.pending() || n.eligible() && !p.fresh(n) })
-	ready := slices.DeleteFunc(p.successors(req.Target), func(c holder) bool { return slices.Contains(silent, c.node) })
+	ready := slices.DeleteFunc(p.successorsFor(req), func(c holder) bool { return slices.Contains(silent, c.node) })
 	switch {
 	case len(ready) > 0 && (len(silent) == 0 || !p.within(p.view.Since, memberGrace)):
 		req.Target = slices.MinFunc(ready, prefer).Addr
@@ -151,7 +151,7 @@ func (p *plan) handOver(target *node) {
 	// The target has the whole stream, so every member is a prefix of it.
 	var set []group.Node
 	for _, n := range p.nodes {
-		if n != target && p.member(n) && !n.leaving() {
+		if n != target && p.member(n) && !n.leaving() && !n.diskFailing() {
 			set = append(set, n.identity())
 		}
 	}

@@ -37,6 +37,8 @@ type Mark struct {
 	// group that Owner stands for. Owner is empty outside an enrolled group.
 	Owner string `json:"owner,omitempty"`
 	Epoch uint64 `json:"epoch,omitempty"`
+	// Version is that of the order under which the node took this stream.
+	Version uint64 `json:"version,omitempty"`
 	// Holds lists incarnations, latest first, of which the file has every write
 	// that they ever acknowledged, to a client or to a master.
 	Holds []group.RunID `json:"holds,omitempty"`

@@ -55,7 +55,7 @@ func (n *Node) Apply(o group.Order, at Place, now Time) (Change, error) {
 			}
 			return Change{}, fmt.Errorf("this node belongs to group %q of sentinel cluster %s", last.Group, last.Cluster)
 		}
-		if sameOwner && o.Version < last.Version {
+		if sameOwner && o.Version < last.Version || n.predatesData(&o) {
 			return Change{}, nil
 		}
 		if sameOwner && o.Version == last.Version && n.told {

@@ -13,8 +13,8 @@ const maxHolds = 6
 
 // origin is what a node knows of where its data came from.
 type origin struct {
-	owner string
-	epoch uint64
+	owner          string
+	epoch, version uint64
 	// holds are earlier incarnations, of which no acknowledged write is missing.
 	holds []group.RunID
 }
@@ -32,7 +32,7 @@ func (n *Node) Restore(m Mark, now Time) {
 	if m.ID == "" || !n.Enrolled() {
 		return
 	}
-	n.origin = origin{owner: m.Owner, epoch: m.Epoch, holds: m.Holds}
+	n.origin = origin{owner: m.Owner, epoch: m.Epoch, version: m.Version, holds: m.Holds}
 	// The process before this one may have granted a lease just before it ended.
 	n.promises = append(n.promises, promise{until: now + lease + leaseMargin})
 }
@@ -41,33 +41,42 @@ func (n *Node) Restore(m Mark, now Time) {
 // write that this incarnation ever acknowledges: it is the last that the process
 // saves, or nothing is acknowledged before it is synced.
 func (n *Node) Stamp(m Mark, whole bool) Mark {
-	m.Owner, m.Epoch, m.Holds = n.origin.owner, n.origin.epoch, n.origin.holds
+	m.Owner, m.Epoch, m.Version, m.Holds = n.origin.owner, n.origin.epoch, n.origin.version, n.origin.holds
 	if whole {
 		m.Holds = append([]group.RunID{n.cfg.Run}, m.Holds[:min(len(m.Holds), maxHolds-1)]...)
 	}
 	return m
 }
 
-// Synced notes that a master has begun to feed the node, after replacing its
-// data if full.
-func (n *Node) Synced(full bool) {
-	_, linked := n.Link()
-	if full || !linked {
-		n.origin = origin{}
-	}
-	if linked {
+// Synced notes that a master has begun to feed the node. One that accepted its
+// link is no older than its data, and so has all that it ever acknowledged.
+func (n *Node) Synced(bool) {
+	if _, linked := n.Link(); linked {
 		n.joinTerm()
+	} else {
+		n.origin = origin{}
 	}
 }
 
 // Diverged notes that the data may no longer be what the stream has built.
 func (n *Node) Diverged() { n.origin = origin{} }
 
-func (n *Node) joinTerm() { n.origin.owner, n.origin.epoch = ownerOf(n.order), n.order.Term }
+func (n *Node) joinTerm() {
+	if owner := ownerOf(n.order); owner != n.origin.owner {
+		n.origin = origin{owner: owner}
+	}
+	n.origin.epoch, n.origin.version = n.order.Term, max(n.origin.version, n.order.Version)
+}
+
+// predatesData reports whether o is older than an order that the data was
+// written under. The stored order alone cannot tell, since its save may trail.
+func (n *Node) predatesData(o *group.Order) bool {
+	return o.Version < n.origin.version && n.origin.owner == ownerOf(o)
+}
 
 // dataEpoch returns the epoch of the data, or 0 if it is another group's.
 func (n *Node) dataEpoch() uint64 {
-	if !n.Enrolled() || n.origin.owner != ownerOf(n.order) {
+	if n.origin.epoch == 0 || !n.Enrolled() || n.origin.owner != ownerOf(n.order) {
 		return 0
 	}
 	return n.origin.epoch

@@ -1,0 +1,4 @@
+package group
+
+// CauseDisk is a master that cannot store writes.
+const CauseDisk Cause = "disk"
