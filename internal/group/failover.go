@@ -29,6 +29,7 @@ const (
 	CauseDemoted   Cause = "demoted"   // the master says that it is a replica
 	CauseIsolated  Cause = "isolated"  // the master has lost replicas that the sentinels reach
 	CauseLeaving   Cause = "leaving"   // the master is shutting down
+	CauseDisk      Cause = "disk"      // the master cannot store writes
 	CauseRequested Cause = "requested" // SENTINEL FAILOVER
 	CauseRecovered Cause = "recovered" // the sentinels were rebuilt from one survivor
 	CauseByHand    Cause = "by-hand"   // an operator changed the roles on the nodes

@@ -2,9 +2,11 @@ package sim
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -24,6 +26,8 @@ const (
 	ordersFile = "server/insync/orders.go"
 	tickFile   = "server/insync/tick.go"
 	fenceFile  = "sentinel/failover/fence.go"
+	originFile = "server/insync/origin.go"
+	diskFile   = "sentinel/failover/disk.go"
 )
 
 var keepServing = edit{nodeFile, "case n.hasLed:\n\t\treturn Wait", "case false:"}
@@ -41,12 +45,36 @@ var mutations = []mutation{
 	{"any node may be chosen", LostWrite, []edit{{fenceFile, "p.chooseMember(filter(fenced, p.complete))", "p.chooseMember(fenced)"}}},
 }
 
+// storageMutations are those of the rules for restored data and failing disks.
+var storageMutations = []mutation{
+	{"any snapshot counts as whole", LostWrite, []edit{{originFile, "if whole {", "if true {"}}},
+	{"no files count as whole", NeedlessLoss, []edit{{originFile, "if whole {", "if false {"}}},
+	{"a second restart forgets the first", NeedlessLoss, []edit{{originFile, "m.Holds[:min(len(m.Holds), maxHolds-1)]", "m.Holds[:0]"}}},
+	{"a restart forgets its lease", StaleRead, []edit{{originFile, "now + lease + leaseMargin", "now"}}},
+	{"an order may be older than the data", LostWrite, []edit{
+		{"server/insync/link.go", " && o.Term >= n.dataEpoch()", ""}, {ordersFile, " || n.predatesData(&o)", ""},
+	}},
+	{"no wait for other copies", BetterCopy, []edit{{fenceFile, "!force && p.awaitCopies(fenced)", "false"}}},
+	{"a failing disk may take over", Flapping, []edit{{diskFile, "req.Cause == group.CauseDisk && c.diskFailing()", "false"}}},
+	{"a failing disk keeps the role", Stuck, []edit{{diskFile, "!resting &&", "resting && false &&"}}},
+}
+
+var storageSeeds = flag.Int("storage-mutations", 0, "also try the storage mutations, with up to this many seeds each")
+
 // TestSimulatorCatchesMissingRules builds the simulator against each mutation,
 // and expects the seeds to break the promise that the rule keeps.
 func TestSimulatorCatchesMissingRules(t *testing.T) {
+	catch(t, mutations, 20000)
+	if *storageSeeds > 0 {
+		catch(t, storageMutations, *storageSeeds)
+	}
+}
+
+func catch(t *testing.T, mutations []mutation, seeds int) {
+	t.Helper()
 	for _, m := range mutations {
 		t.Run(m.name, func(t *testing.T) {
-			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", m.overlay(t), "-run", "^TestSeeds$", "-seeds", "20000", "-until", string(m.breaks))
+			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", m.overlay(t), "-run", "^TestSeeds$", "-seeds", strconv.Itoa(seeds), "-until", string(m.breaks))
 			out, err := cmd.CombinedOutput()
 			if err == nil || !strings.Contains(string(out), ": "+string(m.breaks)+": ") {
 				t.Fatalf("want a %s, got: %v\n%s", m.breaks, err, out)

@@ -54,6 +54,10 @@ func (p *process) load() {
 		p.setMaster(p.disk.master)
 	}
 	p.carryOut(start)
+	if !p.mayAcknowledge() {
+		// Its files do not name it, so they cannot vouch for it if it ends now.
+		p.w.durable = false
+	}
 }
 
 // save stores the data as it is now, and reports whether it could.

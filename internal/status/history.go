@@ -81,6 +81,7 @@ var causes = map[group.Cause]string{
 	group.CauseRestarted: "the master had restarted",
 	group.CauseDemoted:   "the master had become a replica",
 	group.CauseIsolated:  "the master had lost its replicas",
+	group.CauseDisk:      "the master's disk was full or failing",
 	group.CauseLeaving:   "the master was shutting down",
 	group.CauseRequested: "a switchover was requested",
 	group.CauseRecovered: "the sentinels were recovered",

@@ -170,6 +170,17 @@ func (s *stage) set(info *group.Info, arg string) {
 		promote(info)
 	case "loading":
 		info.Loading = true
+	case "restored": // restored=HISTORY:OFFSET[:PREVIOUS:END], after a restart
+		parts := append(strings.Split(value, ":"), "", "0")
+		info.Loading, info.Keys, info.HasBacklog = false, 1, true
+		info.ReplID, info.Offset, info.PrevReplID, info.PrevEnd = parts[0], int64(s.number(parts[1])), parts[2], int64(s.number(parts[3]))
+		info.BacklogStart, info.IsReplica = info.Offset-100, true
+	case "holds":
+		info.Picket.Holds = []group.RunID{group.RunID(value)}
+	case "data-epoch":
+		info.Picket.DataEpoch = uint64(s.number(value))
+	case "disk":
+		info.Picket.DiskFailing = value == "failing"
 	case "silence":
 		info.Picket.Silence = time.Duration(s.number(value)) * time.Second
 	case "leaving":

@@ -1,4 +1,0 @@
-package group
-
-// CauseDisk is a master that cannot store writes.
-const CauseDisk Cause = "disk"
