@@ -64,6 +64,9 @@ type Keys struct {
 	Moving Access
 	// Steady says that Find varies only the access, and no key moves.
 	Steady bool
+	// Member is the argument that is likely to name a member or field of the first
+	// key, or 0 for none; -1 is the last. It only guides prefetching.
+	Member int
 }
 
 // Key is one key among a command's arguments.
@@ -78,6 +81,12 @@ func (k Keys) With(access Access, rest ...Access) Keys {
 	if k.Access, k.Rest = access, 0; len(rest) > 0 {
 		k.Rest = rest[0]
 	}
+	return k
+}
+
+// Naming returns k with its Member set.
+func (k Keys) Naming(member int) Keys {
+	k.Member = member
 	return k
 }
 

@@ -54,6 +54,21 @@ func (c *chain) Clone() keyspace.Object {
 	return out
 }
 
+// Prefetch implements keyspace.Prefetcher, for both ends.
+func (c *chain) Prefetch(step int, _ []byte, _ *uint64) uint64 {
+	if step == 0 {
+		return uint64(len(c.array) + c.held)
+	}
+	head, tail := &c.array[c.start], &c.array[len(c.array)-1]
+	switch step {
+	case 1:
+		return uint64(len(head.pack) + len(tail.pack))
+	case 2:
+		return uint64(head.pack[0] + tail.pack[0] + tail.pack[len(tail.pack)-1])
+	}
+	return 0
+}
+
 func (c *chain) links() []link { return c.array[c.start:] }
 
 // locate returns the link that has element i, and the index there. The place

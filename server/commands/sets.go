@@ -12,13 +12,13 @@ import (
 func setSpecs() []Spec {
 	inspected := oneKey.With(command.Inspects)
 	return inCategory(command.CatSet, append(setAlgebraSpecs(), []Spec{
-		{Name: "sadd", Arity: -3, Flags: growFast, Keys: oneKey.With(command.Inserts), Handler: sadd, Summary: "Add members to a set."},
-		{Name: "srem", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Deletes), Handler: srem, Summary: "Remove members from a set."},
+		{Name: "sadd", Arity: -3, Flags: growFast, Keys: oneKey.With(command.Inserts).Naming(2), Handler: sadd, Summary: "Add members to a set."},
+		{Name: "srem", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Deletes).Naming(2), Handler: srem, Summary: "Remove members from a set."},
 		{Name: "smove", Arity: 4, Flags: writeFast, Keys: twoKeys.With(command.Pops, command.Inserts), Handler: smove, Summary: "Move a member from one set to another."},
 		{Name: "spop", Arity: -2, Flags: writeFast, Keys: oneKey.With(command.Pops), Handler: spop, Summary: "Take random members from a set."},
 		{Name: "scard", Arity: 2, Flags: readFast, Keys: inspected, Handler: scard, Summary: "Return the size of a set."},
-		{Name: "sismember", Arity: 3, Flags: readFast, Keys: inspected, Handler: sismember, Summary: "Tell whether a set has a member."},
-		{Name: "smismember", Arity: -3, Flags: readFast, Keys: oneKey, Handler: smismember, Summary: "Tell which of some members a set has."},
+		{Name: "sismember", Arity: 3, Flags: readFast, Keys: inspected.Naming(2), Handler: sismember, Summary: "Tell whether a set has a member."},
+		{Name: "smismember", Arity: -3, Flags: readFast, Keys: oneKey.Naming(2), Handler: smismember, Summary: "Tell which of some members a set has."},
 		{Name: "smembers", Arity: 2, Flags: read, Keys: oneKey, Handler: smembers, Summary: "Return all members of a set."},
 		{Name: "srandmember", Arity: -2, Flags: read, Keys: oneKey, Handler: srandmember, Summary: "Return random members of a set."},
 		{Name: "sscan", Arity: -3, Flags: read, Keys: oneKey, Handler: sscan, Summary: "Go through a set, a few members at a time."},

@@ -13,14 +13,14 @@ import (
 func sortedSetSpecs() []Spec {
 	written := oneKey.With(command.Writes)
 	return inCategory(command.CatSortedSet, slices.Concat([]Spec{
-		{Name: "zadd", Arity: -4, Flags: growFast, Keys: written, Handler: zAdd, Summary: "Add members to a sorted set, or change their scores."},
-		{Name: "zincrby", Arity: 4, Flags: growFast, Keys: oneKey, Handler: zIncrBy, Summary: "Add to a member's score."},
-		{Name: "zrem", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Deletes), Handler: zRem, Summary: "Remove members from a sorted set."},
+		{Name: "zadd", Arity: -4, Flags: growFast, Keys: written.Naming(-1), Handler: zAdd, Summary: "Add members to a sorted set, or change their scores."},
+		{Name: "zincrby", Arity: 4, Flags: growFast, Keys: oneKey.Naming(-1), Handler: zIncrBy, Summary: "Add to a member's score."},
+		{Name: "zrem", Arity: -3, Flags: writeFast, Keys: oneKey.With(command.Deletes).Naming(2), Handler: zRem, Summary: "Remove members from a sorted set."},
 		{Name: "zcard", Arity: 2, Flags: readFast, Keys: oneKey.With(command.Inspects), Handler: zCard, Summary: "Return the size of a sorted set."},
-		{Name: "zscore", Arity: 3, Flags: readFast, Keys: oneKey, Handler: zScore, Summary: "Return a member's score."},
-		{Name: "zmscore", Arity: -3, Flags: readFast, Keys: oneKey, Handler: zMScore, Summary: "Return the scores of several members."},
-		{Name: "zrank", Arity: -3, Flags: readFast, Keys: oneKey, Handler: zRank(ascending), Summary: "Return how many members come before one."},
-		{Name: "zrevrank", Arity: -3, Flags: readFast, Keys: oneKey, Handler: zRank(descending), Summary: "Return how many members come after one."},
+		{Name: "zscore", Arity: 3, Flags: readFast, Keys: oneKey.Naming(2), Handler: zScore, Summary: "Return a member's score."},
+		{Name: "zmscore", Arity: -3, Flags: readFast, Keys: oneKey.Naming(2), Handler: zMScore, Summary: "Return the scores of several members."},
+		{Name: "zrank", Arity: -3, Flags: readFast, Keys: oneKey.Naming(2), Handler: zRank(ascending), Summary: "Return how many members come before one."},
+		{Name: "zrevrank", Arity: -3, Flags: readFast, Keys: oneKey.Naming(2), Handler: zRank(descending), Summary: "Return how many members come after one."},
 		{Name: "zscan", Arity: -3, Flags: read, Keys: oneKey, Handler: zScan, Summary: "Walk through a sorted set in steps."},
 		{Name: "zrandmember", Arity: -2, Flags: read, Keys: oneKey, Handler: zRandMember, Summary: "Return random members of a sorted set."},
 	}, sortedRangeSpecs(), sortedPopSpecs(), sortedAlgebraSpecs()))

@@ -13,9 +13,9 @@ const (
 	maxInline = 200
 	maxData   = math.MaxUint16
 
-	chunkOverhead = 88
-	nodeSize      = 16
-	recordSize    = 32
+	chunkOverhead = 96
+	spanSize      = 4
+	recordSize    = 40
 )
 
 // span locates a key and the value after it in a chunk's data. With a key of
@@ -34,13 +34,14 @@ func (s span) size() int     { return int(s.key) + int(s.value) }
 type record struct {
 	bytes []byte // nil if the record is vacant
 	key   int
+	hash  hash
 }
 
 // chunk is up to chunkLen consecutive entries. Writes go to the end of data,
 // and when that is full the live bytes move to a new buffer. So the cost of
 // tidying is bounded by a chunk, however large the table.
 type chunk struct {
-	nodes      []node
+	spans      []span
 	data       []byte
 	large      []record
 	live       int // the bytes of data that are in use
@@ -48,7 +49,7 @@ type chunk struct {
 }
 
 func (c *chunk) size() int {
-	return cap(c.nodes)*nodeSize + cap(c.data) + cap(c.large)*recordSize + c.largeBytes
+	return chunkOverhead + cap(c.spans)*spanSize + cap(c.data) + cap(c.large)*recordSize + c.largeBytes
 }
 
 func (c *chunk) read(s span) (key, value []byte) {
@@ -60,44 +61,39 @@ func (c *chunk) read(s span) (key, value []byte) {
 	return b[:s.key:s.key], b[s.key:s.size():s.size()]
 }
 
-// push adds a node. If the chunk is likely to fill, it makes all the room at once.
-func (c *chunk) push(hash uint32, key, value []byte, likelyToFill bool) {
-	if c.nodes == nil && likelyToFill {
-		c.nodes = make([]node, 0, chunkLen)
-		c.repack(chunkLen / 4 * min(len(key)+len(value), maxInline))
-	}
-	c.nodes = append(c.nodes, node{hash: hash})
-	c.write(&c.nodes[len(c.nodes)-1], key, value)
-	if len(c.nodes) == chunkLen && cap(c.data) > c.live+c.live/2 {
+func (c *chunk) push(key, value []byte) {
+	c.spans = append(c.spans, span{})
+	c.write(&c.spans[len(c.spans)-1], key, value)
+	if len(c.spans) == chunkLen && cap(c.data) > c.live+c.live/2 {
 		c.repack(0)
 	}
 }
 
 func (c *chunk) pop() {
-	last := len(c.nodes) - 1
-	c.release(&c.nodes[last])
-	c.nodes = c.nodes[:last]
+	last := len(c.spans) - 1
+	c.release(&c.spans[last])
+	c.spans = c.spans[:last]
 }
 
-// release frees the key and value of n, whose bytes stay readable.
-func (c *chunk) release(n *node) {
-	if s := n.span; s.isLarge() {
+// release frees the key and value at s, whose bytes stay readable.
+func (c *chunk) release(s *span) {
+	if s.isLarge() {
 		c.largeBytes -= cap(c.large[s.offset].bytes)
 		c.large[s.offset] = record{}
 	} else {
 		c.live -= s.size()
 	}
-	n.span = span{}
+	*s = span{}
 }
 
-// write gives n a key and a value. The key may be the one that it has.
-func (c *chunk) write(n *node, key, value []byte) {
-	size, old := len(key)+len(value), n.span
+// write gives s a key and a value. The key may be the one that it has.
+func (c *chunk) write(s *span, key, value []byte) {
+	size, old := len(key)+len(value), *s
 	if size > maxInline {
-		c.writeLarge(n, key, value)
+		c.writeLarge(s, key, value)
 		return
 	}
-	c.release(n)
+	c.release(s)
 	offset := int(old.offset)
 	if old.isLarge() || size > old.size() {
 		if len(c.data)+size > cap(c.data) {
@@ -107,34 +103,39 @@ func (c *chunk) write(n *node, key, value []byte) {
 		c.data = c.data[:offset+size]
 	}
 	copy(c.data[offset+copy(c.data[offset:], key):], value)
-	n.span = span{uint16(offset), uint8(len(key)), uint8(len(value))}
+	*s = span{uint16(offset), uint8(len(key)), uint8(len(value))}
 	c.live += size
 }
 
 // slack returns the room to make for a write: enough to spread the cost of
-// repacking, and for a chunk that is filling, no more than it looks set to need.
+// repacking, and for a chunk that has only been added to, no more than it looks
+// set to need.
 func (c *chunk) slack(size int) int {
-	toCome := (chunkLen - len(c.nodes)) * (c.live + size) / len(c.nodes)
-	return size + max(min(toCome, c.live), c.live/4)
+	if len(c.data) > c.live {
+		return size + c.live/4
+	}
+	toCome := (chunkLen - len(c.spans)) * (c.live + size) / len(c.spans)
+	return size + min(toCome, c.live/8)
 }
 
-func (c *chunk) writeLarge(n *node, key, value []byte) {
+func (c *chunk) writeLarge(s *span, key, value []byte) {
 	size := len(key) + len(value)
 	var room []byte
-	if n.span.isLarge() {
-		room = c.large[n.span.offset].bytes
+	if s.isLarge() {
+		room = c.large[s.offset].bytes
 	}
 	if cap(room) < size || cap(room) > size+size/4 {
 		room = slices.Grow([]byte(nil), size)
 	}
-	c.release(n)
-	n.span = c.adopt(record{append(append(room[:0], key...), value...), len(key)})
+	c.release(s)
+	h := hashOf(key)
+	*s = c.adopt(record{append(append(room[:0], key...), value...), len(key), h})
 }
 
 func (c *chunk) adopt(r record) span {
 	i := len(c.large)
 	// While entries are only being added there is no vacant record to look for.
-	if i >= len(c.nodes) || i > 0 && i == cap(c.large) {
+	if i >= len(c.spans) || i > 0 && i == cap(c.large) {
 		if vacant := slices.IndexFunc(c.large, func(r record) bool { return r.bytes == nil }); vacant >= 0 {
 			i = vacant
 		}
@@ -151,8 +152,8 @@ func (c *chunk) adopt(r record) span {
 func (c *chunk) repack(room int) {
 	data := slices.Grow([]byte(nil), min(c.live+room, maxData))
 	data = data[:0:min(cap(data), maxData)]
-	for i := range c.nodes {
-		if s := &c.nodes[i].span; !s.isLarge() {
+	for i := range c.spans {
+		if s := &c.spans[i]; !s.isLarge() {
 			from := c.data[s.offset:][:s.size()]
 			s.offset, data = uint16(len(data)), append(data, from...)
 		}
@@ -160,8 +161,8 @@ func (c *chunk) repack(room int) {
 	c.data = data
 }
 
-func (c *chunk) clone() chunk {
-	out := chunk{nodes: slices.Clone(c.nodes), data: slices.Clip(bytes.Clone(c.data)), large: slices.Clone(c.large), live: c.live}
+func (c *chunk) clone() *chunk {
+	out := &chunk{spans: slices.Clone(c.spans), data: slices.Clip(bytes.Clone(c.data)), large: slices.Clone(c.large), live: c.live}
 	for i := range out.large {
 		r := &out.large[i]
 		r.bytes = bytes.Clone(r.bytes)

@@ -79,7 +79,7 @@ func TestSizeFollowsTheEntries(t *testing.T) {
 	for i := range entries {
 		d.Add(fmt.Appendf(nil, "%0*d", keySize, i), nil)
 	}
-	if per := d.Size() / entries; per > nodeSize+keySize*5/4 {
+	if per := d.Size() / entries; per > 14+keySize*9/8 {
 		t.Errorf("%d bytes an entry", per)
 	}
 	for d.Len() > 10 {

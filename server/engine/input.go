@@ -89,6 +89,7 @@ type request struct {
 type batch struct {
 	requests [batchSize]request
 	keys     [batchSize]keyspace.Key
+	visits   [batchSize]keyspace.Visit
 	args     [][]byte
 }
 
@@ -204,8 +205,8 @@ func (e *Engine) parseBatch(c *Client, buf []byte) (requests []request, more boo
 			keys = append(keys, r.key)
 		}
 	}
-	if len(keys) > 1 {
-		e.keys.DB(c.db).Prefetch(keys)
+	if len(keys) > 1 && e.keys.DB(c.db).Prefetch(keys) {
+		b.prefetchMembers(e.keys.DB(c.db), b.requests[:count])
 	}
 	clear(keys)
 	return b.requests[:count], count == limit, err

@@ -21,9 +21,9 @@ func (db *DB) EditBytes(k Key, size int) []byte {
 	c.mark(flagEdited)
 	c.touch(db.ks.stamp(c, k))
 	if c.has(flagBlob) {
-		if b := t.blobs[c.blob()]; b.shared {
+		if b := t.blob(c); b.shared {
 			b.value, b.shared = bytes.Clone(b.value), false
-			t.account(b)
+			t.account(c)
 		}
 	}
 	t.read(c, &it)

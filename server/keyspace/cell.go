@@ -1,7 +1,6 @@
 package keyspace
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 )
@@ -14,7 +13,8 @@ import (
 //	name
 //	value
 //
-// With flagBlob the name is empty, and the value is the index of a blob.
+// With flagBlob the value is the index of a blob. With flagLongName the name is
+// empty, and the blob has that too.
 type cell []byte
 
 const (
@@ -26,7 +26,8 @@ const (
 	flagBlob   = 1 << 9
 	flagEdited = 1 << 10
 	// flagCounted gives the form of the last access: see usage.go.
-	flagCounted = 1 << 11
+	flagCounted  = 1 << 11
+	flagLongName = 1 << 12
 
 	nameShift   = 16
 	valueShift  = 28
@@ -94,71 +95,14 @@ func headerFor(name []byte, it *Item, stamp uint64) uint64 {
 	if it.Edited {
 		h |= flagEdited
 	}
-	if it.Object != nil || headerSize+expirySize+len(name)+len(it.Value) > maxCell {
-		return h | flagBlob | blobIndexSize<<valueShift
-	}
-	return h | uint64(len(name))<<nameShift | uint64(len(it.Value))<<valueShift
-}
-
-// blob is a key and value that do not fit a cell.
-type blob struct {
-	name, value []byte
-	object      Object
-	size        int    // as last counted in table.blobBytes
-	shared      bool   // others rely on the bytes of value staying as they are
-	queued      uint32 // its index in table.perishable, if due is not 0
-	due         int64
-}
-
-const blobOverhead = 96
-
-func (t *table) account(b *blob) {
-	size := blobOverhead + cap(b.name) + cap(b.value)
-	if b.object != nil {
-		size += b.object.Size()
-	}
-	t.blobBytes += int64(size - b.size)
-	b.size = size
-	t.perishable.track(b)
-}
-
-// assign gives b the value of it, in b's own buffer if that is a close fit.
-func (t *table) assign(b *blob, it *Item) {
-	n := len(it.Value)
+	const room = maxCell - headerSize - expirySize
 	switch {
-	case it.Shared:
-		b.value = slices.Clip(it.Value)
-	case !b.shared && n <= cap(b.value) && cap(b.value) <= n+n/4:
-		b.value = append(b.value[:0], it.Value...)
-	default:
-		b.value = bytes.Clone(it.Value)
+	case it.Object == nil && len(name)+len(it.Value) <= room:
+		return h | uint64(len(name))<<nameShift | uint64(len(it.Value))<<valueShift
+	case len(name)+blobIndexSize <= room:
+		return h | flagBlob | uint64(len(name))<<nameShift | blobIndexSize<<valueShift
 	}
-	b.object, b.shared = it.Object, it.Shared
-	t.account(b)
-}
-
-func (t *table) newBlob(name []byte, it *Item) uint32 {
-	b := &blob{name: bytes.Clone(name)}
-	t.assign(b, it)
-	if n := len(t.freeBlobs); n > 0 {
-		i := t.freeBlobs[n-1]
-		t.blobs[i], t.freeBlobs = b, t.freeBlobs[:n-1]
-		return i
-	}
-	t.blobs = append(t.blobs, b)
-	return uint32(len(t.blobs) - 1)
-}
-
-// writeBlob is WriteAt for a blob. Bytes past the end are nobody else's, so an
-// append to a shared value needs no copy.
-func (t *table) writeBlob(c cell, offset int, data []byte) int {
-	b := t.blobs[c.blob()]
-	if b.shared && offset < len(b.value) {
-		b.value, b.shared = bytes.Clone(b.value), false
-	}
-	b.value = patch(b.value, offset, data)
-	t.account(b)
-	return len(b.value)
+	return h | flagBlob | flagLongName | blobIndexSize<<valueShift
 }
 
 // patch writes data into value at offset, extending it with zeros as needed.
@@ -174,8 +118,8 @@ func patch(value []byte, offset int, data []byte) []byte {
 func (t *table) name(c cell) []byte {
 	h := c.header()
 	name, value, _ := layout(h)
-	if h&flagBlob != 0 {
-		return t.blobs[binary.LittleEndian.Uint32(c[value:])].name
+	if h&flagLongName != 0 {
+		return t.blob(c).named.name
 	}
 	return c[name:value:value]
 }
@@ -184,7 +128,7 @@ func (t *table) read(c cell, it *Item) {
 	h := c.header()
 	it.Type, it.Edited, it.ExpireAt = Type(h), h&flagEdited != 0, c.expireAt()
 	if h&flagBlob != 0 {
-		b := t.blobs[c.blob()]
+		b := t.blob(c)
 		it.Value, it.Object = slices.Clip(b.value), b.object
 		return
 	}
@@ -196,7 +140,7 @@ func (t *table) read(c cell, it *Item) {
 func (t *table) share(c cell, it *Item) {
 	t.read(c, it)
 	if c.has(flagBlob) {
-		t.blobs[c.blob()].shared, it.Shared = true, true
+		t.blob(c).shared, it.Shared = true, true
 	}
 }
 
@@ -205,9 +149,10 @@ func (t *table) store(name []byte, it *Item, stamp uint64) ref {
 	h := headerFor(name, it, stamp)
 	_, _, size := layout(h)
 	r := t.slab.alloc(size)
-	body := t.slab.cell(r).fill(h, it.ExpireAt)
+	c := t.slab.cell(r)
+	body := c.fill(h, it.ExpireAt)
 	if h&flagBlob != 0 {
-		binary.LittleEndian.PutUint32(body, t.newBlob(name, it))
+		t.newBlob(c, name, it)
 	} else {
 		copy(body[copy(body, name):], it.Value)
 	}
@@ -217,10 +162,7 @@ func (t *table) store(name []byte, it *Item, stamp uint64) ref {
 // discard frees a cell and its blob.
 func (t *table) discard(r ref, c cell) {
 	if c.has(flagBlob) {
-		i := c.blob()
-		t.blobBytes -= int64(t.blobs[i].size)
-		t.perishable.move(t.blobs[i], 0)
-		t.blobs[i], t.freeBlobs = nil, append(t.freeBlobs, i)
+		t.dropBlob(c)
 	}
 	t.slab.free(r, c.size())
 }
@@ -239,7 +181,7 @@ func (t *table) overwrite(p place, c cell, k Key, it *Item, stamp uint64) {
 	}
 	c.fill(h, it.ExpireAt)
 	if h&flagBlob != 0 {
-		t.assign(t.blobs[c.blob()], it)
+		t.assign(c, it)
 	} else {
 		copy(c[value:], it.Value)
 	}

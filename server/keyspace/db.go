@@ -24,11 +24,6 @@ func (db *DB) Expiring() int { return db.t.expiring }
 // Flush empties the database, in constant time.
 func (db *DB) Flush() { db.t = newTable() }
 
-// Prefetch draws the memory that holds keys into the processor's cache. The
-// misses of a batch overlap here, where the operations would suffer them one
-// after another. It changes nothing, and suits batches of up to about 64 keys.
-func (db *DB) Prefetch(keys []Key) { db.ks.touched += db.t.prefetch(keys) }
-
 // find returns the place and cell of a key, or a nil cell if it is absent or expired.
 func (db *DB) find(k Key) (place, cell) {
 	p, c := db.t.find(k)
@@ -168,7 +163,7 @@ func (db *DB) WriteAt(k Key, offset int, data []byte) int {
 	db.Set(k, it)
 	if it.Shared {
 		_, c = t.find(k)
-		t.blobs[c.blob()].shared = false // the buffer was made above, so nobody else has it
+		t.blob(c).shared = false // the buffer was made above, so nobody else has it
 	}
 	return len(it.Value)
 }
@@ -181,14 +176,14 @@ func (db *DB) Edit(k Key, change func(Object)) bool {
 	if c == nil || !c.has(flagBlob) {
 		return false
 	}
-	b := db.t.blobs[c.blob()]
+	b := db.t.blob(c)
 	if b.object == nil {
 		return false
 	}
 	db.t.preserve(p, c)
 	c.touch(db.ks.stamp(c, k))
 	change(b.object)
-	db.t.account(b)
+	db.t.account(c)
 	return true
 }
 

@@ -1,6 +1,9 @@
 package keyspace
 
-import "container/heap"
+import (
+	"bytes"
+	"container/heap"
+)
 
 // Perishable is an Object with parts that expire, as the fields of a hash can.
 // The keyspace keeps track of when, and leaves removing them to its owner.
@@ -20,20 +23,30 @@ func (db *DB) DueKey() (name []byte, ok bool) {
 // Perishable returns how many keys have a part with an expiry time.
 func (db *DB) Perishable() int { return len(db.t.perishable) }
 
+// named is what few blobs need: the key's name, because it does not fit the
+// cell, or because the blob is perishable.
+type named struct {
+	name   []byte
+	due    int64
+	queued int // its index in table.perishable, if due is not 0
+}
+
+const namedOverhead = 48
+
 // dueQueue is a heap of blobs, by their due times.
-type dueQueue []*blob
+type dueQueue []*named
 
 func (q dueQueue) Len() int           { return len(q) }
 func (q dueQueue) Less(i, j int) bool { return q[i].due < q[j].due }
 
 func (q dueQueue) Swap(i, j int) {
 	q[i], q[j] = q[j], q[i]
-	q[i].queued, q[j].queued = uint32(i), uint32(j)
+	q[i].queued, q[j].queued = i, j
 }
 
 func (q *dueQueue) Push(x any) {
-	b := x.(*blob)
-	b.queued, *q = uint32(len(*q)), append(*q, b)
+	b := x.(*named)
+	b.queued, *q = len(*q), append(*q, b)
 }
 
 func (q *dueQueue) Pop() any {
@@ -42,24 +55,30 @@ func (q *dueQueue) Pop() any {
 	return nil
 }
 
-// track brings the place of b in the queue up to date.
-func (q *dueQueue) track(b *blob) {
+// trackDue brings the place of b, the blob of c, in the queue up to date.
+func (t *table) trackDue(c cell, b *blob) {
 	var due int64
 	if p, ok := b.object.(Perishable); ok {
 		due = p.Due()
 	}
-	q.move(b, due)
+	if b.named == nil {
+		if due == 0 {
+			return
+		}
+		b.named = &named{name: bytes.Clone(t.name(c))}
+	}
+	t.perishable.move(b.named, due)
 }
 
-func (q *dueQueue) move(b *blob, due int64) {
+func (q *dueQueue) move(b *named, due int64) {
 	was := b.due
 	switch b.due = due; {
 	case due == was:
 	case was == 0:
 		heap.Push(q, b)
 	case due == 0:
-		heap.Remove(q, int(b.queued))
+		heap.Remove(q, b.queued)
 	default:
-		heap.Fix(q, int(b.queued))
+		heap.Fix(q, b.queued)
 	}
 }

@@ -171,7 +171,7 @@ func (ks *Keyspace) Memory() Memory {
 		}
 		rest := t.indexBytes() + t.blobBytes
 		m.Used += rest + t.slab.used
-		m.Held += rest + t.slab.held()
+		m.Held += rest + t.slab.held() + t.blobs.vacantBytes()
 	}
 	return m
 }

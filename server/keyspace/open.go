@@ -43,7 +43,7 @@ func (t *table) ownBytes(c cell) []byte {
 		_, value, end := layout(c.header())
 		return c[value:end:classSizes[classFor(end)]]
 	}
-	if b := t.blobs[c.blob()]; !b.shared {
+	if b := t.blob(c); !b.shared {
 		return b.value
 	}
 	return nil

@@ -13,8 +13,7 @@ type table struct {
 	spare    *[segmentBuckets]bucket // left by the last split for the next
 
 	slab      slab
-	blobs     []*blob
-	freeBlobs []uint32
+	blobs     blobs
 	blobBytes int64
 	scratch   []byte
 
@@ -33,7 +32,7 @@ func newTable() *table { return &table{sweep: sweep{earliest: never, seen: never
 func (t *table) indexBytes() int64 {
 	const segmentHeader, savedBytes, dueBytes = 48, segmentBuckets, segmentBuckets * 8
 	n := t.segments*(segmentBytes+segmentHeader) + t.scheduled*dueBytes +
-		8*(cap(t.dir)+cap(t.blobs)) + 4*cap(t.freeBlobs)
+		8*(cap(t.dir)+cap(t.blobs.blocks))
 	if t.version > 0 {
 		n += t.segments * savedBytes
 	}
@@ -67,40 +66,6 @@ func (t *table) find(k Key) (place, cell) {
 		}
 		at += step
 	}
-}
-
-// prefetch loads the keys' home buckets and then their likely cells, and
-// returns a meaningless sum. The addresses are worked out first, so that each
-// loop of loads is short enough for the processor to have many in flight.
-func (t *table) prefetch(keys []Key) (sum uint64) {
-	if t.count == 0 {
-		return 0
-	}
-	const group, cacheLine = 32, 64
-	var homes [group]*bucket
-	var lines [2 * group]*byte
-	for len(keys) > 0 {
-		n, found := min(len(keys), group), 0
-		for i := range n {
-			h := keys[i].hash
-			homes[i] = &t.segment(h.prefix()).buckets[h.home()]
-		}
-		for _, b := range homes[:n] {
-			sum += b.control
-		}
-		for i, b := range homes[:n] {
-			if m := b.tagged(keys[i].hash.tag()); m != 0 {
-				c := t.slab.cell(b.slots[m.first()].ref())
-				lines[found], lines[found+1] = &c[0], &c[min(cacheLine, len(c))-1]
-				found += 2
-			}
-		}
-		for _, line := range lines[:found] {
-			sum += uint64(*line)
-		}
-		keys = keys[n:]
-	}
-	return sum
 }
 
 // insert adds k, which must be absent.

@@ -105,7 +105,7 @@ func (db *DB) Footprint(k Key) (int, bool) {
 	}
 	size := indexShare + classSizes[classFor(c.size())]
 	if c.has(flagBlob) {
-		size += db.t.blobs[c.blob()].size
+		size += db.t.blob(c).size
 	}
 	return size, true
 }

@@ -65,6 +65,11 @@ func (l *large) Size() int { return l.table.Size() + l.blocks*blockSize }
 // Encoding is Redis's name for the large form.
 func (*large) Encoding() string { return "skiplist" }
 
+// Prefetch implements keyspace.Prefetcher.
+func (l *large) Prefetch(step int, member []byte, note *uint64) uint64 {
+	return l.table.Prefetch(step, member, note)
+}
+
 func (l *large) Clone() keyspace.Object { return &large{l.table.Clone(), l.root.clone(), l.blocks} }
 
 func (n *node) clone() *node {
@@ -167,6 +172,9 @@ func (n *node) at(rank int) int {
 
 // walk yields the ranks under n from from up to to, and reports whether to go on.
 func (l *large) walk(n *node, from, to int, reverse bool, yield func(listpack.Entry, float64) bool) bool {
+	if n.branch == nil && to-from > 1 {
+		l.table.PrefetchEntries(n.ids[from:to])
+	}
 	for from < to {
 		rank := from
 		if reverse {
