@@ -47,8 +47,9 @@ const (
 	// settleTime is how long other sentinels may take to notice that a new
 	// master, which the leader reaches, is up.
 	settleTime = 500 * time.Millisecond
-	// diskRest is the least time between two switchovers for a failing disk.
-	diskRest = 5 * time.Second
+	// diskRest is how long a group is left alone between two switchovers for a
+	// failing disk. Reads stop during each, even one that is rolled back.
+	diskRest = time.Second
 	// minStaleness is the least outage that rules a replica out as too old.
 	minStaleness = 10 * time.Second
 	// endGrace is how long a group without watchers keeps its nodes enrolled, in
