@@ -26,6 +26,8 @@ type feeds struct {
 	// links are the connections that insync has accepted, by incarnation.
 	links    map[group.RunID]*Client
 	snapshot *snapshot
+	// snapshotAt, unless zero, is when the replicas that await a snapshot get it.
+	snapshotAt time.Time
 	// wantAcks asks the replicas that do not acknowledge unprompted to do so.
 	wantAcks                bool
 	lastPing, lastKeepAlive time.Time
@@ -47,6 +49,7 @@ type replica struct {
 	file []byte
 	// cursor is the offset of the next byte to send.
 	cursor  int64
+	leeway  leeway
 	beats   []beat
 	acked   int64
 	ackedAt time.Time
@@ -103,7 +106,8 @@ func (e *Engine) feedReplicas() {
 	}
 	needed := e.stream.End() - e.cfg.BacklogSize
 	for _, c := range e.feeds.replicas {
-		if c.feed(); !c.closed && c.withinLimits() && c.replica.hasCursor() {
+		c.feed()
+		if c.replica.fed(e.stream.End()); !c.closed && c.withinLimits() && c.replica.hasCursor() {
 			needed = min(needed, c.replica.cursor)
 		}
 	}

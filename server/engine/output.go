@@ -106,9 +106,8 @@ func (c *Client) queued() {
 func (c *Client) withinLimits() bool {
 	e := c.e
 	limit, backlog := *e.cfg.OutputLimits.For(c.kind()), c.backlog()
-	if c.isReplica() && limit.Hard > 0 {
-		// A lower limit would end each partial resync, and save no memory.
-		limit.Hard = max(limit.Hard, e.cfg.BacklogSize)
+	if c.isReplica() {
+		limit = e.widen(limit, c.replica)
 	}
 	switch {
 	case limit.Soft == 0 || backlog <= limit.Soft:

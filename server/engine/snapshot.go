@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/picket-ha/picket/server/peer"
 	"github.com/picket-ha/picket/server/rdb"
@@ -12,6 +13,13 @@ import (
 // snapshotStep is how much of a snapshot is made in a turn, and how much may
 // wait for one replica before the next step is put off.
 const snapshotStep = 128 << 10
+
+// A replica waits for others to share its snapshot, a millisecond for each
+// gatherRate bytes of data. That is a small part of what a second one would take.
+const (
+	gatherRate = 4 << 20
+	maxGather  = time.Second
+)
 
 // snapshot is a full sync under way, shared by the replicas that were waiting
 // when it began.
@@ -38,8 +46,13 @@ func (e *Engine) advanceSnapshot() {
 	f := &e.feeds
 	if !slices.ContainsFunc(f.replicas, inState(receivingSnapshot)) {
 		e.cancelSnapshot()
-		if !slices.ContainsFunc(f.replicas, inState(awaitingSnapshot)) || !e.beginSnapshot() {
+		if !e.gathered() || !e.beginSnapshot() {
 			return
+		}
+		for _, c := range f.replicas {
+			if c.replica.state == receivingSnapshot {
+				c.replica.leeway.fullSync = max(e.keys.Memory().Used, 1)
+			}
 		}
 	}
 	for _, c := range f.replicas {
@@ -49,7 +62,9 @@ func (e *Engine) advanceSnapshot() {
 	}
 	s := f.snapshot
 	var done bool
-	if s.buf, done = s.dump.Step(s.buf[:0], snapshotStep); done {
+	// What writes have put aside goes out at once, so that it does not pile up.
+	step := min(max(s.dump.Buffered(), snapshotStep), feedQuantum)
+	if s.buf, done = s.dump.Step(s.buf[:0], step); done {
 		f.snapshot = nil
 	}
 	for _, c := range f.replicas {
@@ -58,6 +73,23 @@ func (e *Engine) advanceSnapshot() {
 		}
 	}
 	e.again = true
+}
+
+// gathered reports whether replicas await a snapshot, and have waited for others.
+func (e *Engine) gathered() bool {
+	f := &e.feeds
+	if !slices.ContainsFunc(f.replicas, inState(awaitingSnapshot)) {
+		f.snapshotAt = time.Time{}
+		return false
+	}
+	if f.snapshotAt.IsZero() {
+		f.snapshotAt = e.now.Add(min(time.Duration(e.keys.Memory().Used/gatherRate)*time.Millisecond, maxGather))
+	}
+	if e.now.Before(f.snapshotAt) {
+		return false
+	}
+	f.snapshotAt = time.Time{}
+	return true
 }
 
 // sendTo passes on the latest step. A replica that takes no mark gets the whole

@@ -65,6 +65,9 @@ func (e *Engine) nextDeadline() time.Time {
 	}
 	consider(e.pause.until)
 	consider(e.nextTimeout())
+	if !e.snapshotting() {
+		consider(e.feeds.snapshotAt)
+	}
 	if e.upstream != nil {
 		consider(e.upstream.retryAt)
 	}
