@@ -5,7 +5,7 @@ TESTFLAGS ?=
 # Flags for a benchmark. BENCHFLAGS=-help lists them.
 BENCHFLAGS ?=
 
-.PHONY: build dist test lint bench-failover bench bench-scale clean
+.PHONY: build dist test lint bench-failover bench bench-scale bench-persist clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/picket ./cmd/picket
@@ -35,6 +35,9 @@ bench: build
 
 bench-scale: build
 	$(GO) run ./integration/benchscale -picket bin/picket $(BENCHFLAGS)
+
+bench-persist: build
+	$(GO) run ./integration/benchpersist -picket bin/picket $(BENCHFLAGS)
 
 clean:
 	rm -rf bin dist

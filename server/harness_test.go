@@ -19,6 +19,7 @@ import (
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server"
+	"github.com/picket-ha/picket/server/disk"
 )
 
 const (
@@ -51,6 +52,8 @@ type node struct {
 	addr group.Addr
 	dir  string
 	args []string
+	// disk holds the data files.
+	disk disk.FS
 
 	terminate context.CancelFunc
 	exited    chan struct{}
@@ -60,7 +63,13 @@ type node struct {
 // start runs a server until the test ends. args may begin with a config file.
 func start(t testing.TB, args ...string) *node {
 	t.Helper()
-	n := &node{t: t, dir: t.TempDir(), args: args}
+	return startOn(t, disk.OS{}, t.TempDir(), args...)
+}
+
+// startOn is start with the data files on fsys, which must have dir.
+func startOn(t testing.TB, fsys disk.FS, dir string, args ...string) *node {
+	t.Helper()
+	n := &node{t: t, dir: dir, args: args, disk: fsys}
 	t.Cleanup(func() {
 		n.stop()
 		if t.Failed() {
@@ -85,7 +94,7 @@ func (n *node) run() bool {
 	n.terminate, n.exited = cancel, make(chan struct{})
 	go func() {
 		defer close(n.exited)
-		n.err = server.Run(ctx, slices.Concat(n.args, n.saveFlags(),
+		n.err = server.RunOn(ctx, n.disk, slices.Concat(n.args, n.saveFlags(),
 			[]string{"--bind", n.addr.Host, "--port", n.port(), "--dir", n.dir, "--logfile", "log"}))
 	}()
 	eventually(n.t, "the server listens", func() bool { return n.hasExited() || strings.Count(n.log(), ready) > before })

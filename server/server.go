@@ -19,6 +19,7 @@ import (
 	"github.com/picket-ha/picket/internal/version"
 	"github.com/picket-ha/picket/internal/web"
 	"github.com/picket-ha/picket/server/config"
+	"github.com/picket-ha/picket/server/disk"
 	"github.com/picket-ha/picket/server/engine"
 	"github.com/picket-ha/picket/server/site"
 )
@@ -30,11 +31,14 @@ const minProcs = 2
 // Run runs a server until it has shut down. args are those of redis-server,
 // less the program's name. Cancelling ctx is SIGTERM: a master first hands its
 // role over, if it can, the data is saved, and Run returns nil.
-func Run(ctx context.Context, args []string) error {
+func Run(ctx context.Context, args []string) error { return runOn(ctx, disk.OS{}, args) }
+
+func runOn(ctx context.Context, fsys disk.FS, args []string) error {
 	cfg, unused, err := config.Load(args, os.Stdin)
 	if err != nil {
 		return err
 	}
+	cfg.Disk = fsys
 	log, err := cfg.OpenLog(os.Stdout)
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 	"github.com/picket-ha/picket/server/config"
 	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/keyspace"
-	"github.com/picket-ha/picket/server/rdb"
 )
 
 const (
@@ -41,7 +39,7 @@ func debugCommands() []spec {
 		{Name: "populate", Arity: -3, Handler: debugPopulate, Syntax: "<count> [<prefix> [<size>]]", Summary: "Make string keys, and replicate them."},
 		{Name: "protocol", Arity: 3, Handler: debugProtocol, Syntax: "<type>", Summary: "Reply with a sample of a type of RESP."},
 		{Name: "quicklist-packed-threshold", Arity: 3, Handler: accepted, Syntax: "<size>", Summary: noEffect},
-		{Name: "reload", Arity: 2, Handler: debugReload, Summary: "Write the data as a snapshot in memory, and load it back."},
+		{Name: "reload", Arity: -2, Handler: debugReload, Syntax: "[NOSAVE]", Summary: "Save the RDB file, and load it back."},
 		{Name: "replybuffer", Arity: 4, Handler: accepted, Syntax: "<option> <value>", Summary: noEffect},
 		{Name: "set-active-expire", Arity: 3, Handler: debugActiveExpire, Syntax: "(0|1)", Summary: "Choose whether keys expire without being looked up."},
 		{Name: "set-disable-deny-scripts", Arity: 3, Handler: debugScripts, Syntax: "(0|1)", Summary: "Choose whether scripts may call DEBUG."},
@@ -140,24 +138,6 @@ func debugPopulate(c *Client, args [][]byte) {
 		}
 	}
 	c.out.OK()
-}
-
-func debugReload(c *Client, _ [][]byte) {
-	e := c.e
-	dump, err := rdb.NewDump(e.keys, rdb.Aux{})
-	if err != nil {
-		c.replyWith(err)
-		return
-	}
-	var file []byte
-	for done := false; !done; {
-		file, done = dump.Step(file, snapshotStep)
-	}
-	keys, _, err := rdb.Load(bytes.NewReader(file), e.cfg.Packing)
-	if err == nil {
-		e.replaceKeys(keys)
-	}
-	c.replyWith(err)
 }
 
 func debugMatch(c *Client, _ [][]byte) {
