@@ -122,7 +122,7 @@ func (b *bench) run(ctx context.Context) error {
 		fmt.Fprintf(b.out, "The median of %d rounds of %v, on %s/%s with %d cores.\n", b.rounds, b.duration, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	}
 	var errs []error
-	for _, part := range []func(context.Context) error{b.speed} {
+	for _, part := range []func(context.Context) error{b.speed, b.memory, b.pauses} {
 		if ctx.Err() == nil {
 			errs = append(errs, part(ctx))
 		}

@@ -204,14 +204,20 @@ func Run(ctx context.Context, server Server, w Workload, length time.Duration) (
 // Fill runs the steps of w once for each member of each key, in order.
 func Fill(ctx context.Context, server Server, w Workload) error {
 	const batchBytes = 128 << 10
+	_, err := FillBy(ctx, server, w, batchBytes)
+	return err
+}
+
+// FillBy is [Fill] in batches of up to about so many bytes, which it times.
+func FillBy(ctx context.Context, server Server, w Workload, batchBytes int) (Result, error) {
 	w.Connections, w.Pipeline = 1, 1
 	w, err := w.checked()
 	if err != nil {
-		return err
+		return Result{}, err
 	}
 	pass, err := w.compile()
 	if err != nil {
-		return err
+		return Result{}, err
 	}
 	passes := 1 + batchBytes/len(pass.request)
 	for w.Keys*w.Members%passes != 0 { // batches are all alike
@@ -220,10 +226,9 @@ func Fill(ctx context.Context, server Server, w Workload) error {
 	w.Pipeline = passes * len(w.Steps)
 	d, err := Dial(ctx, server, w)
 	if err != nil {
-		return err
+		return Result{}, err
 	}
 	defer d.Close()
 	d.inOrder = true
-	_, err = d.Run(ctx, 0)
-	return err
+	return d.Run(ctx, 0)
 }
