@@ -11,6 +11,7 @@ import (
 	"github.com/picket-ha/picket/election"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/status"
+	"github.com/picket-ha/picket/internal/terminal"
 	"github.com/picket-ha/picket/sentinel/failover"
 )
 
@@ -28,13 +29,13 @@ func (v survey) readiness(rec *group.Record, view failover.View, g status.Group)
 	case len(view.Nodes) == 0 && !rec.WatchedBy(v.self):
 		r.Obstacles = append(r.Obstacles, status.Obstacle{
 			Kind: "not-watched", Problem: "this sentinel does not watch the group, and so cannot tell",
-			Remedy: fmt.Sprintf("ask the leader, or have all sentinels watch it: picket group add %s %s --quorum %d", shellWord(rec.Name), shellWord(g.Master.String()), g.Quorum),
+			Remedy: fmt.Sprintf("ask the leader, or have all sentinels watch it: picket group add %s %s --quorum %d", terminal.ShellWord(rec.Name), terminal.ShellWord(g.Master.String()), g.Quorum),
 		})
 	default:
 		successor, reason := failover.Rehearse(rec, view, v.now)
 		switch {
 		case rec.Changing() && (!successor.IsZero() || !reason.Obstacle()) || rec.Changing() && rec.Failover.Phase != group.Fencing:
-			r.Obstacles = append(r.Obstacles, status.Obstacle{Kind: "changing", Problem: "the master is being changed", Remedy: "wait for that to end"})
+			r.Obstacles = append(r.Obstacles, status.Obstacle{Kind: status.Changing, Problem: "the master is being changed", Remedy: "wait for that to end"})
 		case successor.IsZero():
 			r.Obstacles = append(r.Obstacles, obstacleOf(reason, g, v.now))
 		case len(r.Obstacles) == 0:
@@ -63,7 +64,7 @@ func (v survey) disagreement(rec *group.Record, g status.Group) (obstacles []sta
 		obstacles = append(obstacles, status.Obstacle{
 			Kind:    string(failover.NoQuorum),
 			Problem: fmt.Sprintf("the quorum is %d, but only %d of the group's %d sentinels are up", g.Quorum, g.WatchersUp, g.Watchers),
-			Remedy:  fmt.Sprintf("%s, or lower the quorum: picket group set %s quorum %d", remedy, shellWord(g.Name), max(g.WatchersUp, 1)),
+			Remedy:  fmt.Sprintf("%s, or lower the quorum: picket group set %s quorum %d", remedy, terminal.ShellWord(g.Name), max(g.WatchersUp, 1)),
 		})
 	}
 	return obstacles
@@ -94,7 +95,7 @@ func noMajority(members []election.Member) status.Obstacle {
 // obstacleOf puts the reason for which a rehearsal failed into an operator's terms.
 func obstacleOf(reason failover.Reason, g status.Group, now time.Time) status.Obstacle {
 	o := status.Obstacle{Kind: string(cmp.Or(reason.Kind, failover.AwaitingMaster)), Problem: reason.String(), Remedy: "wait, and look again"}
-	name, replicas := shellWord(g.Name), g.Nodes[1:]
+	name, replicas := terminal.ShellWord(g.Name), g.Nodes[1:]
 	denied := slices.IndexFunc(g.Nodes, func(n status.Node) bool { return n.State == status.Denied })
 	switch {
 	case reason.Kind == failover.Paused:
@@ -181,15 +182,4 @@ func (v survey) hostRisks(rec *group.Record, successor group.Addr) (risks []stat
 		})
 	}
 	return risks
-}
-
-// shellWord makes s one word of a command that an operator may paste.
-func shellWord(s string) string {
-	special := func(r rune) bool {
-		return !('a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("-_.:/@", r))
-	}
-	if !strings.ContainsFunc(s, special) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

@@ -4,11 +4,17 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/picket-ha/picket/internal/operator"
 )
+
+// exitNotReady is the status that monitoring plugins take for "critical".
+const exitNotReady = 2
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
@@ -20,7 +26,9 @@ func main() {
 	root.SetArgs(commandLine(os.Args))
 	err := root.ExecuteContext(ctx)
 	stop()
-	if err != nil {
+	if errors.Is(err, operator.ErrNotReady) {
+		os.Exit(exitNotReady)
+	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "picket:", err)
 		os.Exit(1)
 	}

@@ -122,6 +122,10 @@ type Readiness struct {
 	Risks []Obstacle `json:"risks,omitempty"`
 }
 
+// Changing is the kind of the obstacle that a change of master is, from when it is
+// asked for until it ends.
+const Changing = "changing"
+
 // Obstacle is something that would prevent a failover.
 type Obstacle struct {
 	// Kind is a word for programs, such as "no-majority" or "paused".

@@ -65,6 +65,23 @@ var options = []option{
 		value: func(*Options) conf.Value { return millis(new(time.Duration), 0) }},
 }
 
+// OptionHelp describes an option of SENTINEL SET.
+type OptionHelp struct {
+	Name, Syntax string
+	// Local says that each sentinel has a value of its own.
+	Local bool
+}
+
+// Settable lists the options that have an effect.
+func Settable() (list []OptionHelp) {
+	for _, o := range options {
+		if !o.unused {
+			list = append(list, OptionHelp{o.name, o.syntax, o.script || o.name == "rename-command"})
+		}
+	}
+	return list
+}
+
 func count(p *int) conf.Value { return conf.Int(p, 1, math.MaxInt32) }
 
 func millis(p *time.Duration, least int64) conf.Value {

@@ -1,0 +1,313 @@
+// Package operator is the command-line tools that talk to running sentinels:
+// status, events, switchover, and the commands that change a group.
+//
+// They hold no rules of failover. What they print is what a sentinel said, with
+// its text escaped.
+package operator
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	redislog "github.com/redis/go-redis/v9/logging"
+	"github.com/rs/zerolog"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/status"
+	"github.com/picket-ha/picket/internal/terminal"
+	"github.com/picket-ha/picket/internal/tlsconf"
+	"github.com/picket-ha/picket/sentinel/config"
+)
+
+const (
+	// commitTime is how long a sentinel may take over a change before it answers.
+	commitTime  = 5 * time.Second
+	maxPassword = 4096
+)
+
+// Options say whom to ask, and how.
+type Options struct {
+	// Sentinels are HOST or HOST:PORT. There must be one at least.
+	Sentinels      []string
+	User, Password string
+	// TLS is used if it names a CA.
+	TLS tlsconf.Options
+	// Timeout bounds one exchange, beyond the time that a change may take.
+	Timeout time.Duration
+	// Out takes results, and Err what is said beside them.
+	Out, Err io.Writer
+}
+
+// Tool runs commands against one set of sentinels.
+type Tool struct {
+	opt   Options
+	given []group.Addr
+	tls   *tlsconf.Store
+	paint terminal.Painter
+
+	mu      sync.Mutex
+	clients map[group.Addr]*redis.Client
+}
+
+// New checks opt, and connects to nobody yet. The caller closes the tool.
+func New(opt Options) (t *Tool, err error) {
+	t = &Tool{opt: opt, paint: terminal.PainterFor(opt.Out), clients: map[group.Addr]*redis.Client{}}
+	for _, text := range opt.Sentinels {
+		if text = strings.TrimSpace(text); !strings.Contains(text, ":") {
+			text += ":" + strconv.Itoa(config.DefaultPort)
+		}
+		addr, err := group.ParseAddr(text)
+		if err != nil {
+			// The text is not repeated, for it may be a URL with a password.
+			return nil, errors.New("--sentinel takes HOST:PORT, with an IPv6 address in brackets")
+		}
+		t.given = append(t.given, addr)
+	}
+	switch {
+	case len(t.given) == 0:
+		return nil, errors.New("--sentinel names no sentinel")
+	case opt.Timeout <= 0:
+		return nil, errors.New("--timeout must be above 0")
+	case opt.User != "" && opt.Password == "":
+		return nil, errors.New("a user needs a password: set PICKET_PASSWORD, or give --password-file")
+	case opt.TLS.CAFile != "":
+		t.tls, err = tlsconf.Open(opt.TLS, zerolog.Nop())
+	}
+	redislog.Disable() // what it would print comes back as an error
+	return t, err
+}
+
+// Close ends the tool's connections.
+func (t *Tool) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, c := range t.clients {
+		c.Close()
+	}
+}
+
+// ReadPassword returns the one line of a file, as editors save it.
+func ReadPassword(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxPassword+1))
+	if err != nil {
+		return "", err
+	}
+	password := bytes.TrimRight(data, "\r\n")
+	if len(password) == 0 || len(data) > maxPassword || bytes.ContainsAny(password, "\r\n") {
+		return "", fmt.Errorf("%s must hold a password of 1 to %d bytes, on one line", path, maxPassword)
+	}
+	return string(password), nil
+}
+
+func (t *Tool) client(addr group.Addr) *redis.Client {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.clients[addr] == nil {
+		t.clients[addr] = redis.NewClient(&redis.Options{
+			Addr: addr.String(), Username: t.opt.User, Password: t.opt.Password, Protocol: 2, DisableIdentity: true,
+			// A command is sent once, and its context alone limits it.
+			MaxRetries: -1, DialerRetries: 1, DialTimeout: t.opt.Timeout, ReadTimeout: -1, WriteTimeout: -1, ContextTimeoutEnabled: true,
+			Dialer: func(ctx context.Context, network, address string) (net.Conn, error) {
+				conn, err := new(net.Dialer).DialContext(ctx, network, address)
+				if err != nil {
+					return nil, err
+				}
+				return t.tls.Client(conn), nil
+			},
+		})
+	}
+	return t.clients[addr]
+}
+
+// do sends one command. An error is a [refusal] if the sentinel understood the
+// command and declined it.
+func (t *Tool) do(ctx context.Context, addr group.Addr, limit time.Duration, words ...string) (*redis.Cmd, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	args := make([]any, len(words))
+	for i, word := range words {
+		args[i] = word
+	}
+	cmd := t.client(addr).Do(ctx, args...)
+	return cmd, t.explain(cmd.Err())
+}
+
+func (t *Tool) change(ctx context.Context, addr group.Addr, words ...string) error {
+	_, err := t.do(ctx, addr, t.opt.Timeout+commitTime, append([]string{"SENTINEL"}, words...)...)
+	return err
+}
+
+// refusal is a sentinel's error reply.
+type refusal string
+
+func (r refusal) Error() string {
+	code, rest, _ := strings.Cut(string(r), " ")
+	if code != strings.ToUpper(code) {
+		return string(r)
+	}
+	return rest
+}
+
+func refused(err error, prefix string) bool {
+	r, ok := errors.AsType[refusal](err)
+	return ok && strings.HasPrefix(string(r), prefix)
+}
+
+// The beginnings of the replies that the tools act on.
+const (
+	noSuchGroup = "ERR No such master"
+	duplicate   = "ERR Duplicate master name"
+)
+
+// explain puts an error into words that say what to do.
+func (t *Tool) explain(err error) error {
+	_, isReply := errors.AsType[redis.Error](err)
+	timeout, isNet := errors.AsType[net.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case isReply && strings.HasPrefix(err.Error(), "NOAUTH"):
+		return errors.New("it wants a password: set PICKET_PASSWORD, or give --password-file")
+	case isReply && strings.HasPrefix(err.Error(), "WRONGPASS"):
+		return errors.New("it does not accept the user or the password")
+	case isReply && (strings.HasPrefix(err.Error(), "ERR unknown command") || strings.HasPrefix(err.Error(), "ERR unknown subcommand")):
+		return errors.New("it is not a picket sentinel")
+	case isReply:
+		return refusal(err.Error())
+	case tlsconf.Refusal(err) != "":
+		return errors.New(strings.TrimSuffix(tlsconf.Refusal(err), ": check tls-replication"))
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return errors.New("connection refused")
+	case isNet && timeout.Timeout():
+		return errors.New("no answer in time")
+	case t.tls == nil && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
+		return errors.New("it closed the connection; if it speaks TLS, give --cacert")
+	}
+	return err
+}
+
+func fetch[T status.Cluster | status.History](ctx context.Context, t *Tool, addr group.Addr, words ...string) (doc T, err error) {
+	cmd, err := t.do(ctx, addr, t.opt.Timeout, append([]string{"PICKET"}, words...)...)
+	if err != nil {
+		return doc, err
+	}
+	text, err := cmd.Text()
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &doc)
+	}
+	return doc, err
+}
+
+// answer is one sentinel's status, or why there is none.
+type answer struct {
+	addr group.Addr
+	status.Cluster
+	err error
+}
+
+func (t *Tool) ask(ctx context.Context, addr group.Addr, names []string) answer {
+	doc, err := fetch[status.Cluster](ctx, t, addr, append([]string{"STATUS"}, names...)...)
+	return answer{addr, doc, err}
+}
+
+// askAny returns the status from the first given sentinel that has a leader, or
+// else from the first that answers.
+func (t *Tool) askAny(ctx context.Context, names ...string) (best answer, err error) {
+	var failures []answer
+	for _, addr := range t.given {
+		switch a := t.ask(ctx, addr, names); {
+		case a.err != nil:
+			failures = append(failures, a)
+		case a.Leader != "":
+			return a, nil
+		case best.addr.IsZero():
+			best = a
+		}
+	}
+	if best.addr.IsZero() {
+		return best, unanswered(failures)
+	}
+	return best, nil
+}
+
+func unanswered(failures []answer) error {
+	reasons := make([]string, len(failures))
+	for i, a := range failures {
+		reasons[i] = fmt.Sprintf("sentinel %s: %v", a.addr, a.err)
+	}
+	return errors.New(strings.Join(reasons, "; "))
+}
+
+// GroupNames returns the groups of the first given sentinel that answers.
+func (t *Tool) GroupNames(ctx context.Context) (names []string) {
+	if a, err := t.askAny(ctx); err == nil {
+		for _, g := range a.Groups {
+			names = append(names, g.Name)
+		}
+	}
+	return names
+}
+
+// Replicas returns the addresses of a group's replicas, if they can be had.
+func (t *Tool) Replicas(ctx context.Context, name string) (addrs []string) {
+	if _, g, err := t.askAbout(ctx, name); err == nil {
+		for _, n := range g.Nodes[1:] {
+			addrs = append(addrs, n.Addr.String())
+		}
+	}
+	return addrs
+}
+
+func (t *Tool) askAbout(ctx context.Context, name string) (answer, status.Group, error) {
+	a, err := t.askAny(ctx, name)
+	if err != nil {
+		return a, status.Group{}, err
+	}
+	if len(a.Groups) != 1 || len(a.Groups[0].Nodes) == 0 {
+		return a, status.Group{}, fmt.Errorf("sentinel %s does not describe the group", a.addr)
+	}
+	return a, a.Groups[0], nil
+}
+
+// say prints a line of text that may be anybody's.
+func (t *Tool) say(style terminal.Style, format string, args ...any) {
+	fmt.Fprint(t.opt.Out, t.line(style, format, args...))
+}
+
+func (t *Tool) line(style terminal.Style, format string, args ...any) string {
+	return t.paint.Paint(style, terminal.Escape(fmt.Sprintf(format, args...))) + "\n"
+}
+
+func jsonLine[T status.Cluster | status.Entry](doc T) string {
+	data, _ := json.Marshal(doc) // it came as JSON
+	return terminal.Escape(string(data)) + "\n"
+}
+
+// pause reports whether d has passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
