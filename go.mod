@@ -17,6 +17,7 @@ require (
 	github.com/vishvananda/netlink v1.3.1
 	github.com/vishvananda/netns v0.0.5
 	github.com/yuin/gopher-lua v1.1.2
+	github.com/zeebo/xxh3 v1.2.1
 	go.etcd.io/bbolt v1.5.1
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0

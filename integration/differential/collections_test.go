@@ -214,6 +214,8 @@ hsetex <key> <time> <pairs>
 		return unorderedAgree(args, got, want) || slack > 0 && got.Kind == resp.KindArray &&
 			slices.EqualFunc(got.Elems, want.Elems, func(a, b resp.Value) bool { return near(a.Int, b.Int, slack) })
 	},
+	// NX is Valkey's.
+	chancy: func(args []string) bool { return args[0] == "hsetex" && slices.Contains(args, "nx") },
 }
 
 // BY never meets ALPHA, for the order of ties is not promised. Nor is an empty

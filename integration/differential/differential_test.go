@@ -150,7 +150,7 @@ var families = []*family{&stringFamily, &bitFamily, &sortedFamily, &geoFamily,
 func TestRepliesMatchPeers(t *testing.T) {
 	forEachPeer(t, func(t *testing.T, name string, peer lab.System) {
 		group, mixed := startPair(t, labtest.Picket(t)), startPair(t, peer)
-		for _, f := range families {
+		for _, f := range slices.Concat(families, newerFamilies) {
 			if f.only != "" && f.only != name {
 				continue
 			}

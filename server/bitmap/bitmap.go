@@ -100,3 +100,28 @@ func Not(b []byte) {
 		b[i] = ^b[i]
 	}
 }
+
+// AndNot clears the bits of src in dst, which is no shorter, and returns dst.
+func AndNot(dst, src []byte) []byte {
+	i := 0
+	for ; i+8 <= len(src); i += 8 {
+		putWord(dst[i:], word(dst[i:])&^word(src[i:]))
+	}
+	for ; i < len(src); i++ {
+		dst[i] &^= src[i]
+	}
+	return dst
+}
+
+// One sets in dst, which is all zero and the longest, the bits that exactly one
+// source has.
+func One(dst []byte, sources [][]byte) {
+	several := make([]byte, len(dst))
+	for _, src := range sources {
+		for i, b := range src {
+			several[i] |= dst[i] & b
+			dst[i] |= b
+		}
+	}
+	AndNot(dst, several)
+}

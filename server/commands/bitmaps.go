@@ -16,7 +16,7 @@ func bitmapSpecs() []Spec {
 		{Name: "getbit", Arity: 3, Flags: readFast, Keys: oneKey, Handler: getBit, Summary: "Return a bit of a value."},
 		{Name: "bitcount", Arity: -2, Flags: read, Keys: oneKey, Handler: bitCount, Summary: "Count the set bits of a value."},
 		{Name: "bitpos", Arity: -3, Flags: read, Keys: oneKey, Handler: bitPos, Summary: "Find the first set or clear bit of a value."},
-		{Name: "bitop", Arity: -4, Flags: grow, Keys: bitOpKeys, Handler: bitOp, Summary: "Store the AND, OR, XOR or NOT of values."},
+		{Name: "bitop", Arity: -4, Flags: grow, Keys: bitOpKeys, Handler: bitOp, Summary: "Store a bitwise combination of values."},
 		{Name: "bitfield", Arity: -2, Flags: grow, Keys: fieldKeys, Handler: bitField, Summary: "Read and change integers of any width in a value."},
 		{Name: "bitfield_ro", Arity: -2, Flags: readFast, Keys: oneKey, Handler: bitFieldRO, Summary: "Read integers of any width in a value."},
 	})
@@ -161,40 +161,4 @@ func bitPos(c *Context) {
 		}
 		c.Out.Int(at)
 	}
-}
-
-func bitOp(c *Context) {
-	var combine func(dst, src []byte) []byte
-	switch op := c.Args[1]; {
-	case command.Is(op, "and"):
-		combine = bitmap.And
-	case command.Is(op, "or"):
-		combine = bitmap.Or
-	case command.Is(op, "xor"):
-		combine = bitmap.Xor
-	case !command.Is(op, "not"):
-		c.Out.Error(errSyntax)
-		return
-	case len(c.Args) != 4:
-		c.Out.Error("ERR BITOP NOT must be called with a single source key.")
-		return
-	}
-	sources, size := make([][]byte, 0, 8), 0
-	for i := 3; i < len(c.Args); i++ {
-		it, ok := c.readAs(c.key(i), keyspace.String)
-		if !ok {
-			return
-		}
-		sources, size = append(sources, it.Value), max(size, len(it.Value))
-	}
-	it := keyspace.Item{Type: keyspace.String, Value: c.buffer(size)[:size], Edited: true, Shared: size > maxScratch}
-	clear(it.Value[copy(it.Value, sources[0]):])
-	if combine == nil {
-		bitmap.Not(it.Value)
-	}
-	live := it.Value
-	for _, src := range sources[1:] {
-		live = combine(live, src)
-	}
-	c.storeResult(c.Key, &it, size, StringEvent, "set")
 }

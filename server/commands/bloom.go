@@ -8,6 +8,7 @@ import (
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/bloom"
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/peer"
 )
 
 func bloomSpecs() []Spec {
@@ -107,6 +108,7 @@ func (c *Context) createFilter(shape bloom.Shape) bloom.Filter {
 func (c *Context) editedFilter(event string) {
 	c.changed(c.Key)
 	c.Notify(ModuleEvent, event, c.Key.Name)
+	c.Uses.Add(peer.BloomFilters)
 	c.propagate()
 }
 

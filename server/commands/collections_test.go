@@ -33,9 +33,9 @@ func TestCollectionsReplicateWithoutChanceOrClock(t *testing.T) {
 		spop s 5                        | *2 $1 1 $1 2          | DEL s
 		hincrbyfloat h f 0.1            | $3 0.1                | HSET h f 0.1
 		hexpire h 5 nx fields 2 f g     | *2 :1 :-2             | HPEXPIREAT h 6000 FIELDS 1 f
-		hincrbyfloat h f 0.2            | $3 0.3                | HSETEX h KEEPTTL FIELDS 1 f 0.3
+		hincrbyfloat h f 0.2            | $3 0.3                | HSET h f 0.3 HPEXPIREAT h 6000 FIELDS 1 f
 		hgetex h persist fields 1 f     | *1 $3 0.3             | HPERSIST h FIELDS 1 f
-		hsetex h fnx px 7 fields 1 g 1  | :1                    | HSETEX h PXAT 1007 FIELDS 1 g 1
+		hsetex h fnx px 7 fields 1 g 1  | :1                    | HSET h g 1 HPEXPIREAT h 1007 FIELDS 1 g
 		hsetex h fxx fields 1 g 2       | :1                    | HSET h g 2
 		hgetdel h fields 2 g z          | *2 $1 2 $-1           | HDEL h g
 		hpexpireat h 0 fields 1 f       | *1 :2                 | HDEL h f
@@ -46,7 +46,7 @@ func TestOnlyTheMasterExpiresFields(t *testing.T) {
 	r := newRig()
 	r.Keys.Expiry = keyspace.KeepExpired
 	r.play(t, `
-		hsetex h pxat 5 fields 1 a 1 | :1 | HSETEX h PXAT 5 FIELDS 1 a 1
+		hsetex h pxat 5 fields 1 a 1 | :1 | HSET h a 1 HPEXPIREAT h 5 FIELDS 1 a
 		hincrby h a 1                | :2 | hincrby h a 1
 		hset h b 1                   | :1 | hset h b 1`)
 	r.Keys.Expiry = keyspace.HideExpired

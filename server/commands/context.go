@@ -17,6 +17,7 @@ import (
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/peer"
 )
 
 // Host is told what commands change. It must not keep the bytes it is given,
@@ -50,6 +51,9 @@ type Context struct {
 	// Limits say when a collection stops being packed.
 	Limits *collection.Limits
 	Stats
+	// Uses gathers what a replica must have in order to apply the writes so far.
+	// The owner empties it.
+	Uses peer.Set
 
 	// Events are the classes of keyspace event that go to OnEvent, which must not
 	// keep key or use the keyspace.
@@ -94,7 +98,7 @@ type Spec = command.Spec[func(*Context)]
 
 // Specs returns all the data commands.
 func Specs() []Spec {
-	return slices.Concat(stringSpecs(), counterSpecs(), keySpecs(), databaseSpecs(), expirySpecs(), dumpSpecs(),
+	return slices.Concat(stringSpecs(), conditionalSpecs(), counterSpecs(), keySpecs(), databaseSpecs(), expirySpecs(), dumpSpecs(),
 		listSpecs(), setSpecs(), hashSpecs(), sortSpecs(), streamSpecs(), memorySpecs(),
 		sortedSetSpecs(), geoSpecs(), bitmapSpecs(), hyperLogLogSpecs(), bloomSpecs())
 }

@@ -3,6 +3,7 @@ package commands
 import (
 	"errors"
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/picket-ha/picket/internal/command"
@@ -76,6 +77,8 @@ func (c *Context) restored(opt *restoreOptions) (it keyspace.Item, ok bool) {
 	switch {
 	case errors.Is(err, rdb.ErrPayloadFooter):
 		return it, c.refuse("ERR DUMP payload version or checksum are wrong")
+	case errors.Is(err, rdb.ErrUnsupported):
+		return it, c.refuse("ERR Bad data format: " + err.Error())
 	case err != nil:
 		return it, c.refuse("ERR Bad data format")
 	case at != 0 && !opt.absolute:
@@ -109,15 +112,15 @@ func restoreKey(c *Context) {
 	} else if !counts && opt.idle >= 0 {
 		c.db().SetIdle(c.Key, time.Duration(min(opt.idle, math.MaxInt32))*time.Second)
 	}
-	// A replica may not know the version that the client sent.
-	c.rewrite.begin(wordRestore, c.Key.Name, c.decimal(it.ExpireAt), rdb.Payload(it))
-	if c.rewrite.add(c.Args[4:]...); !opt.absolute {
-		c.rewrite.add(wordAbsTTL)
+	if !rdb.IsPortable(c.Args[3], it.Type) {
+		c.dialect()
 	}
-	c.propagateRewrite()
-}
-
-// propagateValue replicates that k now holds it, whatever it held before.
-func (c *Context) propagateValue(k keyspace.Key, it keyspace.Item) {
-	c.propagateAs(wordRestore, k.Name, c.decimal(it.ExpireAt), rdb.Payload(it), wordReplace, wordAbsTTL)
+	switch {
+	case opt.frequency >= 0:
+		c.propagateValue(c.Key, it, []byte("FREQ"), strconv.AppendInt(nil, opt.frequency, 10))
+	case opt.idle >= 0:
+		c.propagateValue(c.Key, it, []byte("IDLETIME"), strconv.AppendInt(nil, opt.idle, 10))
+	default:
+		c.propagateValue(c.Key, it)
+	}
 }

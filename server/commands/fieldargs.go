@@ -31,7 +31,12 @@ type fieldRequest struct {
 	at     int64    // 0 unless a time was given
 	timed  bool     // a time, PERSIST or KEEPTTL was given
 	when   condition
+	// whenKey is Valkey's NX or XX for HSETEX.
+	whenKey condition
 }
+
+// allowsExisting applies NX or XX to something that exists, or does not.
+func (o *condition) allowsExisting(exists bool) bool { return !(o.nx && exists || o.xx && !exists) }
 
 // parseFields reads what follows the word FIELDS, and returns the rest.
 func (r *fieldRequest) parseFields(c *Context, args [][]byte, width int, badCount string) ([][]byte, bool) {
@@ -114,6 +119,9 @@ func (r *fieldRequest) parseAccess(c *Context, sets bool) bool {
 		case sets && (command.Is(word, "fnx") || command.Is(word, "fxx")):
 			ok = r.when == condition{} || c.refuse("ERR Only one of FXX or FNX arguments can be specified")
 			r.when = condition{nx: command.Is(word, "fnx"), xx: command.Is(word, "fxx")}
+		case sets && (command.Is(word, "nx") || command.Is(word, "xx")):
+			ok = r.whenKey == condition{} || c.refuse(errSyntax)
+			r.whenKey = condition{nx: command.Is(word, "nx"), xx: command.Is(word, "xx")}
 		case !isTime && !command.Is(word, untimed):
 			ok = c.refuseArgument(word)
 		case r.timed && !c.fromMaster():

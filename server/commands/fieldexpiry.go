@@ -4,7 +4,6 @@ import (
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/keyspace"
-	"github.com/picket-ha/picket/server/listpack"
 )
 
 func fieldExpirySpecs() []Spec {
@@ -128,8 +127,9 @@ func (r *retiming) end(c *Context, h *storedHash) {
 		c.rewrite.head(retimeHead, wordHPersist, c.Key.Name, wordFields, count)
 		c.commitHash(c.Key, h, "hpersist")
 	default:
-		c.rewrite.head(retimeHead, wordHPExpireAt, c.Key.Name, c.rewrite.keep(listpack.Int(r.at)), wordFields, count)
 		c.commitHash(c.Key, h, "hexpire")
+		r.propagateTime(c, c.Key)
+		return
 	}
 	c.propagateRewrite()
 }
@@ -140,6 +140,9 @@ func hexpire(unit timeUnit) func(*Context) {
 		var req fieldRequest
 		if !c.openHash(&h) || !req.parseExpire(c, unit) {
 			return
+		}
+		if unit != unixMillis || req.when != (condition{}) || req.at == collection.LatestFieldExpiry {
+			c.dialect()
 		}
 		r := c.beginRetiming(req.at)
 		c.Out.Array(len(req.fields))
@@ -203,6 +206,7 @@ func hpersist(c *Context) {
 }
 
 func hgetEx(c *Context) {
+	c.dialect()
 	var h storedHash
 	var req fieldRequest
 	if !c.openHash(&h) || !req.parseAccess(c, false) {
@@ -219,6 +223,7 @@ func hgetEx(c *Context) {
 }
 
 func hgetDel(c *Context) {
+	c.dialect()
 	var h storedHash
 	if !c.openHash(&h) || !c.onlyFields() {
 		return
@@ -235,14 +240,19 @@ func hgetDel(c *Context) {
 }
 
 func hsetEx(c *Context) {
+	c.dialect()
 	var h storedHash
 	var req fieldRequest
 	if !req.parseAccess(c, true) || !c.openHash(&h, req.fields...) {
 		return
 	}
+	if !req.whenKey.allowsExisting(h.Len() > 0) {
+		c.Out.Int(0)
+		return
+	}
 	pairs := req.fields
 	for i := 0; i < len(pairs) && (req.when.nx || req.when.xx); i += 2 {
-		if _, found := h.Find(pairs[i]); found != req.when.xx {
+		if _, found := h.Find(pairs[i]); !req.when.allowsExisting(found) {
 			c.Out.Int(0)
 			return
 		}
@@ -257,17 +267,9 @@ func hsetEx(c *Context) {
 		r.end(c, &h)
 		return
 	}
-	at, count := req.at, c.decimal(int64(len(pairs)/2))
-	switch {
-	case at != 0:
-		c.rewrite.begin(wordHSetEx, c.Key.Name, wordPXAt)
-		c.rewrite.addCopy(listpack.Int(at))
-		c.rewrite.add(wordFields, count)
-	case req.timed:
+	at := req.at
+	if at == 0 && req.timed {
 		at = collection.KeepTTL
-		c.rewrite.begin(wordHSetEx, c.Key.Name, wordKeepTTL, wordFields, count)
-	default:
-		c.rewrite.begin(wordHSet, c.Key.Name)
 	}
 	for i := 0; i < len(pairs); i += 2 {
 		h.Set(pairs[i], pairs[i+1], at, c.Limits)
@@ -275,6 +277,24 @@ func hsetEx(c *Context) {
 	if c.commitHash(c.Key, &h, "hset"); at > 0 {
 		c.Notify(HashEvent, "hexpire", c.Key.Name)
 	}
+	c.propagateFields(&h, pairs)
+}
+
+// propagateFields replicates the values and times of fields that have just been
+// set. HSETEX would say it in one command, but Redis 7.4 lacks that.
+func (c *Context) propagateFields(h *storedHash, pairs [][]byte) {
+	c.propagateTogether()
+	c.rewrite.begin(wordHSet, c.Key.Name)
 	c.rewrite.add(pairs...)
 	c.propagateRewrite()
+	if h.Due() == 0 {
+		return
+	}
+	c.propagateFieldTimes(c.Key, func(yield func([]byte, int64) bool) {
+		for i := 0; i < len(pairs); i += 2 {
+			if place, _ := h.FindStored(pairs[i]); !yield(pairs[i], h.ExpireAt(place)) {
+				return
+			}
+		}
+	})
 }

@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	"github.com/picket-ha/picket/internal/command"
-	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/geo"
-	"github.com/picket-ha/picket/server/keyspace"
 	"github.com/picket-ha/picket/server/listpack"
 	"github.com/picket-ha/picket/server/zset"
 )
@@ -18,6 +16,7 @@ type geoOrigin uint8
 const (
 	aroundPoint geoOrigin = iota + 1
 	aroundMember
+	withinPolygon
 )
 
 // geoForm tells the search commands apart.
@@ -120,6 +119,9 @@ func (q *geoQuery) parseOption(c *Context, word []byte, args [][]byte) (values i
 // parseArea is parseOption for GEOSEARCH's centre and size.
 func (q *geoQuery) parseArea(c *Context, word []byte, args [][]byte) (values int, ok bool) {
 	switch {
+	case q.origin == withinPolygon:
+	case command.Is(word, "bypolygon") && len(args) >= 2 && q.origin == 0 && q.unit == 0:
+		return q.byPolygon(c, args)
 	case command.Is(word, "frommember") && len(args) >= 1 && q.origin != aroundPoint:
 		return 1, q.fromMember(c, args[0])
 	case command.Is(word, "fromlonlat") && len(args) >= 2 && q.origin != aroundMember:
@@ -166,6 +168,24 @@ func (q *geoQuery) byBox(c *Context, args [][]byte) bool {
 	q.unit, ok = c.lengthUnit(args[2])
 	q.area.Box, q.area.HalfWidth, q.area.HalfHeight = true, width*q.unit/2, height*q.unit/2
 	return ok
+}
+
+// byPolygon reads Valkey's area, which has a centre of its own.
+func (q *geoQuery) byPolygon(c *Context, args [][]byte) (values int, ok bool) {
+	const fewest = 3
+	c.dialect()
+	n, ok := c.atLeast(args[0], 0, "ERR invalid number of vertices")
+	if !ok || (n < fewest || n > int64(len(args)-1)/2) && !c.refuse("ERR GEOSEARCH BYPOLYGON must have at least 3 vertices") {
+		return 0, false
+	}
+	corners := make([]geo.Point, n)
+	for i := range corners {
+		if corners[i], ok = c.point(args[1+2*i:]); !ok {
+			return 0, false
+		}
+	}
+	q.origin, q.unit, q.area = withinPolygon, 1, geo.Polygon(corners)
+	return 1 + 2*len(corners), true
 }
 
 // complete checks the options against each other.
@@ -242,16 +262,6 @@ func (q *geoQuery) reply(c *Context, matches []geoMatch) {
 // store replicates its result, not the request: the last digits of a sine
 // differ between libraries, and so may the places at an edge or in a tie.
 func (q *geoQuery) store(c *Context, matches []geoMatch) {
-	k := c.key(q.target)
-	c.Out.Int(int64(len(matches)))
-	existed := exists(c.db(), k)
-	if len(matches) == 0 {
-		if existed {
-			c.commit(k, nil, 0, SortedSetEvent, "")
-			c.propagateAs(wordDel, k.Name)
-		}
-		return
-	}
 	var b zset.Builder
 	var digits listpack.Digits
 	for _, m := range matches {
@@ -264,18 +274,5 @@ func (q *geoQuery) store(c *Context, matches []geoMatch) {
 	if q.legacy() {
 		event = "georadiusstore"
 	}
-	var it keyspace.Item
-	s := b.Set(c.Limits)
-	c.commitSorted(k, &it, &s, event)
-	if existed {
-		c.propagateTogether()
-		c.propagateAs(wordDel, k.Name)
-	}
-	c.rewrite.begin([]byte("ZADD"), k.Name)
-	for member, score := range s.All {
-		var room [32]byte
-		c.rewrite.addCopy(listpack.Entry{Text: resp.AppendDouble(room[:0], score)})
-		c.rewrite.addCopy(member)
-	}
-	c.propagateRewrite()
+	c.storeAsResult(c.key(q.target), &b, event)
 }

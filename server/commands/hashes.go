@@ -33,7 +33,6 @@ func hashSpecs() []Spec {
 
 var (
 	wordHSet   = []byte("HSET")
-	wordHSetEx = []byte("HSETEX")
 	wordHDel   = []byte("HDEL")
 	wordFields = []byte("FIELDS")
 	wordOne    = []byte("1")
@@ -184,7 +183,7 @@ func hincrByFloat(c *Context) {
 	if expireAt == 0 {
 		c.propagateAs(wordHSet, c.Key.Name, c.Args[2], text)
 	} else {
-		c.propagateAs(wordHSetEx, c.Key.Name, wordKeepTTL, wordFields, wordOne, c.Args[2], text)
+		c.propagateFields(&h, [][]byte{c.Args[2], text})
 	}
 	c.Out.Bulk(text)
 }

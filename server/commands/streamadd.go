@@ -6,6 +6,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/peer"
 	"github.com/picket-ha/picket/server/xstream"
 )
 
@@ -20,6 +21,9 @@ type trimOptions struct {
 	xstream.Trim
 	given, limited bool
 	mustExist      bool
+	policy         refPolicy
+	// produced says that a master has named the producer.
+	produced bool
 }
 
 // parse reads options, and returns the position of the first argument that is none.
@@ -33,6 +37,11 @@ func (o *trimOptions) parse(c *Context, adding bool) (i int, ok bool) {
 			o.Limit, ok = c.notNegative(c.Args[i], "ERR The LIMIT argument must be >= 0.")
 		case adding && command.Is(word, "nomkstream"):
 			o.mustExist, ok = true, true
+		case o.policy.take(word):
+			c.dialect()
+			ok = true
+		case adding && producerWords(word) > 0 && i+producerWords(word) < len(c.Args):
+			i, o.produced, ok = i+producerWords(word), true, c.allowProducers()
 		default:
 			return i, adding || c.refuse(errSyntax)
 		}
@@ -85,6 +94,9 @@ func (o *trimOptions) settle(c *Context, adding bool) bool {
 	}
 	return true
 }
+
+// restated reports whether replicas cannot be sent the options as they came.
+func (o *trimOptions) restated() bool { return o.Approximate || o.policy != 0 || o.produced }
 
 // appendExactTrim appends options that leave what s now holds, whatever the
 // layout of a replica's nodes.
@@ -167,7 +179,7 @@ func xadd(c *Context) {
 	switch {
 	case !ok:
 		return
-	case s == nil && opt.mustExist:
+	case s == nil && opt.mustExist, opt.produced && want.anyMillis: // Redis passes a repeat on with its *
 		c.Out.Null()
 		return
 	case s == nil:
@@ -178,22 +190,35 @@ func xadd(c *Context) {
 		return
 	}
 	s.Add(id, fields, c.Limits)
-	trimmed := opt.given && s.Trim(&opt.Trim) > 0
+	text := id.Text(&c.streamRoom.ids[0])
+	c.Out.Bulk(text)
+	trimmed := c.finishAdd(s, &opt, at, text)
 	if c.commitEntries(&it, "xadd"); trimmed {
 		c.Notify(StreamEvent, "xtrim", c.Key.Name)
 	}
-	text, args := id.Text(&c.streamRoom.ids[0]), c.streamRoom.args[:0]
-	c.Out.Bulk(text)
-	switch {
-	case opt.Approximate:
-		args = c.appendExactTrim(append(args, c.Args[:2]...), &opt, s)
-	case want.anySeq:
-		args = append(args, c.Args[:at]...)
+}
+
+// finishAdd trims after an XADD, and replicates both. The id was asked for at c.Args[at].
+func (c *Context) finishAdd(s *xstream.Stream, opt *trimOptions, at int, id []byte) (trimmed bool) {
+	byPolicy := opt.given && opt.policy > keepRefs
+	trimmed = opt.given && !byPolicy && s.Trim(&opt.Trim) > 0
+	args := append(c.streamRoom.args[:0], c.Args[:2]...)
+	switch asked := c.Args[at]; {
+	case byPolicy:
+		c.propagateTogether()
+	case opt.restated():
+		if opt.given {
+			args = c.appendExactTrim(args, opt, s)
+		}
+	case asked[len(asked)-1] == '*':
+		args = append(args, c.Args[2:at]...)
 	default:
+		clear(args)
 		c.propagate()
-		return
+		return trimmed
 	}
-	c.propagateBuilt(append(append(args, text), fields...))
+	c.propagateBuilt(append(append(args, id), c.Args[at+1:]...))
+	return trimmed || byPolicy && c.trimByPolicy(s, opt) > 0
 }
 
 func xtrim(c *Context) {
@@ -207,15 +232,21 @@ func xtrim(c *Context) {
 		return
 	}
 	removed := 0
-	if s != nil {
+	switch {
+	case s == nil:
+	case opt.policy > keepRefs:
+		removed = c.trimByPolicy(s, &opt)
+	default:
 		removed = s.Trim(&opt.Trim)
 	}
 	if c.Out.Int(int64(removed)); removed == 0 {
 		return
 	}
-	if c.commitEntries(&it, "xtrim"); opt.Approximate {
+	switch c.commitEntries(&it, "xtrim"); {
+	case opt.policy > keepRefs:
+	case opt.restated():
 		c.propagateBuilt(c.appendExactTrim(append(c.streamRoom.args[:0], c.Args[:2]...), &opt, s))
-	} else {
+	default:
 		c.propagate()
 	}
 }
@@ -267,7 +298,9 @@ func xsetID(c *Context) {
 			s.Added = n.added
 		}
 		s.MaxDeleted = cmp.Or(n.maxDeleted, s.MaxDeleted)
-		c.commitState(c.Key, &it, "xsetid")
+		if c.commitState(c.Key, &it, "xsetid"); len(c.Args) > 3 {
+			c.Uses.Add(peer.StreamCounters)
+		}
 		c.propagate()
 		c.Out.OK()
 	}

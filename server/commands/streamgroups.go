@@ -6,6 +6,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/peer"
 	"github.com/picket-ha/picket/server/xstream"
 )
 
@@ -100,8 +101,14 @@ func (v *groupVisit) assign(id xstream.ID, at, count int64) {
 	v.propagateDelivery(id, d)
 }
 
-// propagateDelivery makes an entry pending on replicas, or if the entry has been
-// deleted, no longer so.
+// drop forgets that a deleted entry is pending.
+func (v *groupVisit) drop(id xstream.ID) {
+	v.group.Ack(id)
+	v.changed = true
+	v.c.propagateAs(wordXAck, v.key.Name, v.groupName, id.Text(&v.c.streamRoom.ids[0]))
+}
+
+// propagateDelivery makes an entry pending on replicas.
 func (v *groupVisit) propagateDelivery(id xstream.ID, d xstream.Delivery) {
 	c, room := v.c, &v.c.streamRoom
 	v.changed = true
@@ -110,14 +117,21 @@ func (v *groupVisit) propagateDelivery(id xstream.ID, d xstream.Delivery) {
 		wordForce, wordJustID, wordLastID, v.group.LastID.Text(&room.ids[1])))
 }
 
-// propagatePosition tells replicas how far the group has read.
-func (v *groupVisit) propagatePosition() {
+// propagatePosition tells replicas how far the group has read. Redis 6.2 refuses
+// the command that has the count, so it is told the id first, unless the XCLAIM
+// of a delivery has just done that.
+func (v *groupVisit) propagatePosition(delivered bool) {
 	c, room := v.c, &v.c.streamRoom
 	v.changed = true
+	id := v.group.LastID.Text(&room.ids[0])
 	// Only a counter that was set near its limit can have wrapped around.
-	read := max(v.group.Read, xstream.Unknown)
-	c.propagateBuilt(append(room.args[:0], wordXGroup, wordSetID, v.key.Name, v.groupName,
-		v.group.LastID.Text(&room.ids[0]), wordEntriesRead, c.decimal(read)))
+	counted := v.group.Read > xstream.Unknown
+	if !counted || !delivered {
+		c.propagateAs(wordXGroup, wordSetID, v.key.Name, v.groupName, id)
+	}
+	if counted {
+		c.propagateBuilt(append(room.args[:0], wordXGroup, wordSetID, v.key.Name, v.groupName, id, wordEntriesRead, c.decimal(v.group.Read)))
+	}
 }
 
 // finish ends a subcommand of XGROUP that has changed something.
@@ -153,6 +167,7 @@ func (c *Context) groupOptions(creating bool) (read int64, makeStream, ok bool) 
 		case creating && command.Is(args[0], "mkstream"):
 			makeStream = true
 		case len(args) > 1 && command.Is(args[0], "entriesread"):
+			c.Uses.Add(peer.StreamCounters)
 			args = args[1:]
 			read, ok = c.integer(args[0])
 			ok = ok && (read >= xstream.Unknown || c.refuse("ERR value for ENTRIESREAD must be positive or -1"))

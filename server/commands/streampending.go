@@ -166,8 +166,7 @@ func (v *groupVisit) claim(id xstream.ID, how *claim) claimOutcome {
 	e, exists := v.stream.Get(id)
 	switch {
 	case pending && !exists:
-		v.group.Ack(id)
-		v.propagateDelivery(id, d)
+		v.drop(id)
 		return claimDropped
 	case pending && c.idleSince(d.At) < how.minIdle, !pending && (!exists || !how.force):
 		return claimPassed
@@ -176,7 +175,7 @@ func (v *groupVisit) claim(id xstream.ID, how *claim) claimOutcome {
 	}
 	if how.count >= 0 {
 		d.Count = how.count
-	} else if !how.justID {
+	} else if !how.justID && d.Count < math.MaxInt64 {
 		d.Count++
 	}
 	if v.assign(id, how.at, d.Count); how.justID {
@@ -244,7 +243,7 @@ func xclaim(c *Context) {
 	defer v.leave()
 	if v.group.LastID.Less(how.lastID) {
 		v.group.LastID = how.lastID
-		v.propagatePosition()
+		v.propagatePosition(false)
 	}
 	list := c.Out.BeginArray(len(ids))
 	for _, id := range ids {

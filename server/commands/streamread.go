@@ -235,7 +235,7 @@ func (v *groupVisit) deliver(from xstream.ID, count int64, noAck bool) {
 		}
 	}
 	c.Out.EndArray(list)
-	v.propagatePosition()
+	v.propagatePosition(!noAck)
 }
 
 // redeliver replies with the consumer's pending entries. Unlike Redis, it

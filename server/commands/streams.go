@@ -19,7 +19,7 @@ func streamSpecs() []Spec {
 		{Name: "xlen", Arity: 2, Flags: readFast, Keys: oneKey.With(command.Inspects), Handler: xlen, Summary: "Return the number of entries in a stream."},
 		{Name: "xrange", Arity: -4, Flags: read, Keys: oneKey, Handler: xrange, Summary: "Return the entries between two ids."},
 		{Name: "xrevrange", Arity: -4, Flags: read, Keys: oneKey, Handler: xrevRange, Summary: "Return the entries between two ids, newest first."},
-	}, streamReadSpecs(), streamGroupSpecs(), pendingSpecs(), streamInfoSpecs()))
+	}, streamReadSpecs(), streamGroupSpecs(), pendingSpecs(), streamRefSpecs(), nackSpecs(), producerSpecs(), streamInfoSpecs()))
 }
 
 const (

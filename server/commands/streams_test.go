@@ -28,14 +28,14 @@ func TestStreamWritesReplicateByOutcome(t *testing.T) {
 		xadd s minid ~ 9999 limit 1 * f v   | xadd s MINID = 2000-0 2000-1 f v
 		xtrim s maxlen ~ 1                  |
 		xgroup create s g 0                 | xgroup create s g 0
-		xreadgroup group g a count 1 noack streams s > | XGROUP CREATECONSUMER s g a XGROUP SETID s g 2000-0 ENTRIESREAD 3
+		xreadgroup group g a count 1 noack streams s > | XGROUP CREATECONSUMER s g a XGROUP SETID s g 2000-0 XGROUP SETID s g 2000-0 ENTRIESREAD 3
 		xreadgroup group g a streams s >    | XCLAIM s g a 0 2000-1 TIME 1000 RETRYCOUNT 1 FORCE JUSTID LASTID 2000-1 XGROUP SETID s g 2000-1 ENTRIESREAD 4
 		xreadgroup group g a streams s >    |
 		xreadgroup group g a streams s 0    | XCLAIM s g a 0 2000-1 TIME 1000 RETRYCOUNT 2 FORCE JUSTID LASTID 2000-1
 		xclaim s g a 0 2000-1 idle 300      | XCLAIM s g a 0 2000-1 TIME 700 RETRYCOUNT 3 FORCE JUSTID LASTID 2000-1
 		xautoclaim s g a 301 -              |
 		xtrim s minid ~ 9999                | xtrim s MAXLEN = 0
-		xautoclaim s g a 301 -              | XCLAIM s g a 0 2000-1 TIME 700 RETRYCOUNT 3 FORCE JUSTID LASTID 2000-1
+		xautoclaim s g a 301 -              | XACK s g 2000-1
 		xack s g 2000-1                     |`)
 }
 

@@ -29,11 +29,11 @@ func stringSpecs() []Spec {
 	})
 }
 
-// setKeys knows that SET reads its key only with the option GET.
+// setKeys knows that SET reads its key only with the option GET or a comparison.
 func setKeys(args [][]byte) []command.Key {
 	key := command.Key{Index: 1, Access: command.Overwrites}
 	for _, option := range args[3:] {
-		if command.Is(option, "get") {
+		if _, compares := comparisonNamed(option); compares || command.Is(option, "get") {
 			key.Access = command.ReadsWrites
 		}
 	}
@@ -128,19 +128,24 @@ const (
 	optGet
 	optKeepTTL
 	optPersist
-	optTime // EX, PX, EXAT or PXAT
+	optCompare // IFEQ, IFNE, IFDEQ or IFDNE
+	optTime    // EX, PX, EXAT or PXAT
 )
 
 type options struct {
 	given option
 	unit  timeUnit
 	time  []byte
+
+	comparison comparison
+	comparand  []byte
 }
 
 func (o *options) has(oneOf option) bool { return o.given&oneOf != 0 }
 
 // parse reads args, of which a time and those in allowed are valid. A word may
-// be repeated, but not mixed with its rivals.
+// be repeated, but not mixed with its rivals. Of a repeated time, a master makes
+// only the last absolute.
 func (o *options) parse(c *Context, args [][]byte, allowed option) bool {
 	for i := 0; i < len(args); i++ {
 		var this, rivals option
@@ -155,9 +160,15 @@ func (o *options) parse(c *Context, args [][]byte, allowed option) bool {
 			this, rivals = optKeepTTL, optTime
 		case command.Is(arg, "persist"):
 			this, rivals = optPersist, optTime
+		case len(arg) > 2 && command.Is(arg[:2], "if"):
+			how, ok := comparisonNamed(arg)
+			if i++; !ok || i == len(args) || o.has(optCompare) && how != o.comparison {
+				return c.refuse(errSyntax)
+			}
+			this, rivals, o.comparison, o.comparand = optCompare, optNX|optXX, how, args[i]
 		default:
 			unit, ok := unitNamed(arg)
-			if i++; !ok || i == len(args) || o.has(optTime) && unit != o.unit {
+			if i++; !ok || i == len(args) || o.has(optTime) && unit != o.unit && !c.fromMaster() {
 				return c.refuse(errSyntax)
 			}
 			this, rivals, o.unit, o.time = optTime, optKeepTTL|optPersist, unit, args[i]
@@ -187,7 +198,11 @@ func (o *options) deadline(c *Context) (at int64, ok bool) {
 
 func set(c *Context) {
 	var opt options
-	if opt.parse(c, c.Args[3:], optNX|optXX|optGet|optKeepTTL) {
+	switch {
+	case !opt.parse(c, c.Args[3:], optNX|optXX|optGet|optKeepTTL|optCompare):
+	case opt.has(optCompare):
+		c.setIf(&opt, c.Args[2])
+	default:
 		c.setWith(&opt, c.Args[2])
 	}
 }
@@ -224,21 +239,34 @@ func (c *Context) setWith(opt *options, value []byte) {
 	if !opt.has(optGet) {
 		c.Out.OK()
 	}
+	switch {
+	case !c.storeString(opt, value, at):
+	case opt.given == 0, opt.given == optKeepTTL && at == 0, opt.given == optTime && opt.unit == unixMillis:
+		c.propagate()
+	default:
+		c.propagateSet(value, at)
+	}
+}
+
+// storeString gives the command's key a value, and reports that this has yet to
+// be replicated. If the options' time has passed, it deletes the key instead.
+func (c *Context) storeString(opt *options, value []byte, at int64) bool {
 	if opt.has(optTime) && c.hasPassed(at) {
 		c.deleteKey()
-		return
+		return false
 	}
 	c.setString(c.Key, value, at)
 	c.Notify(StringEvent, "set", c.Key.Name)
 	if opt.has(optTime) {
 		c.Notify(GenericEvent, "expire", c.Key.Name)
 	}
-	switch {
-	case opt.given == 0, opt.given == optKeepTTL && at == 0, opt.given == optTime && opt.unit == unixMillis:
-		c.propagate()
-	case at != 0:
+	return true
+}
+
+func (c *Context) propagateSet(value []byte, at int64) {
+	if at != 0 {
 		c.propagateAs(wordSet, c.Key.Name, value, wordPXAt, c.decimal(at))
-	default:
+	} else {
 		c.propagateAs(wordSet, c.Key.Name, value)
 	}
 }

@@ -36,8 +36,10 @@ type operand struct {
 	sorted  zset.Set
 	plain   collection.Set
 	isPlain bool
-	size    int
-	weight  float64
+	// counts says that its scores are all taken for 1 as well.
+	counts bool
+	size   int
+	weight float64
 }
 
 func (o *operand) score(member []byte) (float64, bool) {
@@ -57,7 +59,12 @@ func (o *operand) all(yield func(member []byte, score float64) bool) {
 }
 
 // weigh converts the product, so that no processor fuses it with a later sum.
-func (o *operand) weigh(score float64) float64 { return float64(o.weight * score) }
+func (o *operand) weigh(score float64) float64 {
+	if o.counts {
+		return o.weight
+	}
+	return float64(o.weight * score)
+}
 
 // orZero settles infinity times zero, and infinity less itself, as Redis does.
 func orZero(score float64) float64 {
@@ -149,7 +156,14 @@ func (a *algebra) parseOption(c *Context, word []byte, args [][]byte) (rest [][]
 		}
 		return args[len(a.operands):], true
 	case weighted && len(args) > 0 && command.Is(word, "aggregate"):
+		counts := command.Is(args[0], "count")
+		for i := range a.operands {
+			a.operands[i].counts = counts
+		}
 		switch {
+		case counts:
+			c.dialect()
+			fallthrough
 		case command.Is(args[0], "sum"):
 			a.aggregate = sumScores
 		case command.Is(args[0], "min"):
@@ -241,7 +255,11 @@ func zCombine(op sortedOp) func(*Context) {
 
 func zStore(op sortedOp, event string) func(*Context) {
 	return func(c *Context) {
-		if a := (algebra{op: op}); a.parse(c, 2) {
+		switch a := (algebra{op: op}); {
+		case !a.parse(c, 2):
+		case a.operands[0].counts: // which only Redis 8.8 knows
+			c.storeAsResult(c.Key, a.result(), event)
+		default:
 			c.storeSorted(a.result(), event)
 		}
 	}

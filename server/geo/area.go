@@ -5,16 +5,21 @@ import (
 	"slices"
 )
 
-// Area is a circle or a box around a valid point.
+// Area is a circle or a box around a valid point, or a [Polygon].
 type Area struct {
 	Centre Point
 	Box    bool
 	// HalfWidth and HalfHeight are in metres. For a circle, both are its radius.
 	HalfWidth, HalfHeight float64
+	// Corners, if there are any, stand in the place of the sizes.
+	Corners []Point
 }
 
 // Contains reports whether p is in the area and, if so, its distance from the centre.
 func (a *Area) Contains(p Point) (metres float64, ok bool) {
+	if a.Corners != nil {
+		return Distance(a.Centre, p), a.encloses(p)
+	}
 	if a.Box && (meridianDistance(p, a.Centre) > a.HalfHeight || Distance(p, Point{a.Centre.Longitude, p.Latitude}) > a.HalfWidth) {
 		return 0, false
 	}
@@ -35,6 +40,9 @@ var neighbours = [...]struct{ x, y int }{{0, 0}, {0, 1}, {0, -1}, {1, 0}, {-1, 0
 // area's points: those of the centre's cell and the ones around it, in a grid
 // coarse enough for them to cover the area.
 func (a *Area) AppendSpans(spans []Span) []Span {
+	if a.Corners != nil {
+		return a.appendPolygonSpans(spans)
+	}
 	low, high := a.bounds()
 	home := cellOf(a.Centre, a.level(), maxLatitude)
 	southWest, _ := home.step(-1, -1).corners()
@@ -50,13 +58,16 @@ func (a *Area) AppendSpans(spans []Span) []Span {
 		if beyond && home.level > 1 {
 			continue
 		}
-		c := home.step(n.x, n.y)
-		shift := 2 * (finestLevel - c.level)
-		if span := (Span{float64(c.bits() << shift), float64((c.bits() + 1) << shift)}); !slices.Contains(spans, span) {
+		if span := home.step(n.x, n.y).span(); !slices.Contains(spans, span) {
 			spans = append(spans, span)
 		}
 	}
 	return spans
+}
+
+func (c cell) span() Span {
+	shift := 2 * (finestLevel - c.level)
+	return Span{float64(c.bits() << shift), float64((c.bits() + 1) << shift)}
 }
 
 // step returns a cell nearby, going round the edges of the grid. A point on the

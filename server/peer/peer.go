@@ -62,3 +62,18 @@ func (f Feature) Stored() bool { return features[f].stored }
 
 // Has reports whether a server of this kind can take f.
 func (k Kind) Has(f Feature) bool { return k <= f.Oldest() }
+
+// Set is a set of features.
+type Set uint8
+
+// Add puts f in the set.
+func (s *Set) Add(f Feature) { *s |= 1 << f }
+
+// All yields the features in the set.
+func (s Set) All(yield func(Feature) bool) {
+	for f := range Features {
+		if s&(1<<f) != 0 && !yield(f) {
+			return
+		}
+	}
+}

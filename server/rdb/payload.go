@@ -42,16 +42,11 @@ func payloadFor(reader peer.Kind, it keyspace.Item) []byte {
 	return appendFooter(b, usualVersion)
 }
 
-// PayloadReader returns the oldest kind of server that surely restores a sound
-// payload. Past version 11, Redis and Valkey refuse each other's.
-func PayloadReader(b []byte) peer.Kind {
-	switch version := binary.LittleEndian.Uint16(b[len(b)-footerSize:]); {
-	case version <= plainVersion:
-		return peer.Redis62
-	case version <= usualVersion:
-		return peer.Redis72
-	}
-	return peer.Picket
+// IsPortable reports whether a sound payload of this type has no later version
+// than [PortablePayload] gives it.
+func IsPortable(b []byte, t keyspace.Type) bool {
+	version := binary.LittleEndian.Uint16(b[len(b)-footerSize:])
+	return version <= plainVersion || version <= usualVersion && (t == keyspace.Stream || t == keyspace.Bloom)
 }
 
 func appendFooter(b []byte, version uint16) []byte {

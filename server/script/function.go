@@ -82,21 +82,22 @@ func (s *Scripts) functionRestore(w *resp.Writer, args [][]byte) {
 	case len(args) == 4 && !policy("flush") && !policy("append") && !policy("replace"):
 		w.Error("ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.")
 	default:
-		if err := s.restore(args[2], policy("flush"), policy("replace")); err != nil {
+		sources, err := rdb.RestoreLibraries(args[2])
+		if err == nil {
+			err = s.restore(sources, policy("flush"), policy("replace"))
+		}
+		if err != nil {
 			replyWith(w, err)
 			return
 		}
-		s.host.Replicate(args)
+		// A replica may not know the version that the client sent.
+		s.host.Replicate(append([][]byte{args[0], args[1], rdb.DumpLibraries(sources)}, args[3:]...))
 		w.OK()
 	}
 }
 
 // restore takes all of a payload or none.
-func (s *Scripts) restore(payload []byte, flush, replace bool) error {
-	sources, err := rdb.RestoreLibraries(payload)
-	if err != nil {
-		return err
-	}
+func (s *Scripts) restore(sources []string, flush, replace bool) error {
 	restored, err := s.loadAll(sources, s.loadDeadline())
 	if err != nil {
 		return err
