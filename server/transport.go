@@ -12,15 +12,14 @@ import (
 	"github.com/picket-ha/picket/internal/tlsconf"
 	"github.com/picket-ha/picket/server/engine"
 	"github.com/picket-ha/picket/server/loop"
-	"github.com/picket-ha/picket/server/relay"
+	"github.com/picket-ha/picket/server/secure"
 )
 
-// transport is the sockets as the engine sees them: plain ones in the loop, and
-// those under TLS in the relay.
+// transport is the sockets as the engine sees them.
 type transport struct {
 	*loop.Loop
-	relay      *relay.Relay
-	socketPath string // of the Unix socket, while it is listening
+	stopTLS    []func() // one for each listener
+	socketPath string   // of the Unix socket, while it is listening
 }
 
 func newTransport() (*transport, error) {
@@ -28,7 +27,7 @@ func newTransport() (*transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &transport{Loop: l, relay: relay.New(l.Post)}, nil
+	return &transport{Loop: l}, nil
 }
 
 // listen passes each connection to accept, once the loop runs.
@@ -38,7 +37,7 @@ func (t *transport) listen(cfg *conf.Common, accept func(engine.Conn) *engine.Cl
 		err = errors.Join(err, t.Listen(l, func(c *loop.Conn) loop.Handler { return accept(c) }))
 	}
 	for _, l := range listeners.TLS {
-		t.relay.Listen(l, func(c *relay.Conn) loop.Handler { return accept(c) })
+		t.stopTLS = append(t.stopTLS, secure.Listen(t.Loop, l, func(c *secure.Conn) loop.Handler { return accept(c) }))
 	}
 	if l := listeners.Unix; l != nil {
 		path := l.Addr().String()
@@ -50,9 +49,8 @@ func (t *transport) listen(cfg *conf.Common, accept func(engine.Conn) *engine.Cl
 }
 
 func (t *transport) Adopt(conn net.Conn, open func(engine.Conn) *engine.Client) error {
-	if secure, ok := conn.(*tlsconf.Conn); ok {
-		t.relay.Adopt(secure, func(c *relay.Conn) loop.Handler { return open(c) })
-		return nil
+	if conn, ok := conn.(*tlsconf.Conn); ok {
+		return secure.Adopt(t.Loop, conn, func(c *secure.Conn) loop.Handler { return open(c) })
 	}
 	return t.Loop.Adopt(conn.(*net.TCPConn), func(c *loop.Conn) loop.Handler { return open(c) })
 }
@@ -61,17 +59,19 @@ func (*transport) Uptime() time.Duration { return loop.Uptime() }
 
 func (t *transport) StopListening() {
 	t.Loop.StopListening()
-	t.relay.StopListening()
+	for _, stop := range t.stopTLS {
+		stop()
+	}
+	t.stopTLS = nil
 	if t.socketPath != "" {
 		_ = os.Remove(t.socketPath) // the next start replaces one that stays
 		t.socketPath = ""
 	}
 }
 
-// Close ends the relay first, so that what it has posted is refused, not served.
+// Close stops listening first, so that a connection that has been posted is refused.
 func (t *transport) Close() {
 	t.StopListening()
-	t.relay.Close()
 	t.Loop.Close()
 }
 

@@ -20,60 +20,60 @@ type Subscriber interface {
 	Deliver(Message)
 }
 
-// Message is one delivery.
+// Message is one delivery. It is encoded once for all who get it.
 type Message struct {
-	Channel, Payload []byte
-	// ByPattern says that the delivery is due to the subscription to Pattern.
-	ByPattern bool
-	Pattern   string
-	// Shard says that Channel is a shard channel.
-	Shard bool
+	elements int
+	encoded  []byte
 }
 
 // Write writes the message as its subscriber expects it.
 func (m Message) Write(w *resp.Writer) {
-	switch {
-	case m.ByPattern:
-		w.Push(4)
-		w.BulkString("pmessage")
-		w.BulkString(m.Pattern)
-	case m.Shard:
-		w.Push(3)
-		w.BulkString("smessage")
-	default:
-		w.Push(3)
-		w.BulkString("message")
-	}
-	w.Bulk(m.Channel)
-	w.Bulk(m.Payload)
+	w.Push(m.elements)
+	w.Buf = append(w.Buf, m.encoded...)
 }
+
+// keptEncoding is the most room for a message that a hub keeps.
+const keptEncoding = 64 << 10
 
 // Hub holds subscriptions. The zero value is an empty hub. It has one owner:
 // calls, those of its commands included, must not overlap.
 type Hub[S Subscriber] struct {
 	channels, patterns, shards topics[S]
+	encoding                   []byte
 }
 
 // Publish delivers a message, and returns to how many subscriptions.
 func (h *Hub[S]) Publish(channel, payload []byte) int {
-	subscribers := h.channels.subscribers[string(channel)]
-	n := len(subscribers)
-	for s := range subscribers {
-		s.Deliver(Message{Channel: channel, Payload: payload})
-	}
+	n := h.deliver(h.channels.subscribers[string(channel)], channel, payload, "message")
 	if len(h.patterns.subscribers) == 0 {
 		return n
 	}
 	for pattern, subscribers := range h.patterns.subscribers {
-		if !glob.Match([]byte(pattern), channel) {
-			continue
-		}
-		n += len(subscribers)
-		for s := range subscribers {
-			s.Deliver(Message{Channel: channel, Payload: payload, ByPattern: true, Pattern: pattern})
+		if glob.Match([]byte(pattern), channel) {
+			n += h.deliver(subscribers, channel, payload, "pmessage", pattern)
 		}
 	}
 	return n
+}
+
+// deliver sends a message that starts with heading, and returns to how many.
+func (h *Hub[S]) deliver(to []S, channel, payload []byte, heading ...string) int {
+	if len(to) == 0 {
+		return 0
+	}
+	w := resp.Writer{Buf: h.encoding[:0]}
+	for _, word := range heading {
+		w.BulkString(word)
+	}
+	w.Bulk(channel)
+	w.Bulk(payload)
+	for _, s := range to {
+		s.Deliver(Message{len(heading) + 2, w.Buf})
+	}
+	if cap(w.Buf) <= keptEncoding {
+		h.encoding = w.Buf
+	}
+	return len(to)
 }
 
 // Drop ends all of a subscriber's subscriptions, and tells it nothing.
@@ -105,39 +105,41 @@ func (h *Hub[S]) Size() (channels, patterns int) {
 }
 
 // topics is the relation between subscribers and one kind of name,
-// indexed both ways.
+// indexed both ways. Neither index has an empty entry.
 type topics[S Subscriber] struct {
-	subscribers multimap[string, S]
-	names       multimap[S, string]
+	subscribers map[string][]S
+	// names has the place of each subscription in subscribers.
+	names map[S]map[string]int
 }
 
 func (t *topics[S]) add(s S, name string) {
-	t.subscribers.add(name, s)
-	t.names.add(s, name)
+	if _, again := t.names[s][name]; again {
+		return
+	}
+	if t.names == nil {
+		t.subscribers, t.names = map[string][]S{}, map[S]map[string]int{}
+	}
+	if t.names[s] == nil {
+		t.names[s] = map[string]int{}
+	}
+	t.names[s][name] = len(t.subscribers[name])
+	t.subscribers[name] = append(t.subscribers[name], s)
 }
 
 func (t *topics[S]) remove(s S, name string) {
-	t.subscribers.remove(name, s)
-	t.names.remove(s, name)
+	place, ok := t.names[s][name]
+	if !ok {
+		return
+	}
+	all := t.subscribers[name]
+	last := len(all) - 1
+	all[place], t.names[all[last]][name] = all[last], place
+	if t.subscribers[name] = slices.Delete(all, last, last+1); last == 0 {
+		delete(t.subscribers, name)
+	}
+	if delete(t.names[s], name); len(t.names[s]) == 0 {
+		delete(t.names, s)
+	}
 }
 
 func (t *topics[S]) of(s S) []string { return slices.Sorted(maps.Keys(t.names[s])) }
-
-// multimap holds no empty set.
-type multimap[K, V comparable] map[K]map[V]struct{}
-
-func (m *multimap[K, V]) add(k K, v V) {
-	if *m == nil {
-		*m = multimap[K, V]{}
-	}
-	if (*m)[k] == nil {
-		(*m)[k] = map[V]struct{}{}
-	}
-	(*m)[k][v] = struct{}{}
-}
-
-func (m *multimap[K, V]) remove(k K, v V) {
-	if delete((*m)[k], v); len((*m)[k]) == 0 {
-		delete(*m, k)
-	}
-}

@@ -51,3 +51,24 @@ func TestHub(t *testing.T) {
 		t.Errorf("%d channels and %d patterns are left", channels, patterns)
 	}
 }
+
+func TestThoseWhoStayStillHear(t *testing.T) {
+	var hub Hub[*listener]
+	all := []*listener{{}, {}, {}, {}, {}}
+	for _, l := range all {
+		hub.channels.add(l, "news")
+	}
+	left := map[int]bool{}
+	for _, leaving := range []int{1, 4, 4, 0, 2, 3} {
+		hub.channels.remove(all[leaving], "news")
+		left[leaving] = true
+		if n := hub.Publish([]byte("news"), nil); n != len(all)-len(left) {
+			t.Errorf("%d hear it after %v have left", n, left)
+		}
+		for i, l := range all {
+			if heard := l.heard(); (heard == "") != left[i] {
+				t.Errorf("listener %d heard %q after %v have left", i, heard, left)
+			}
+		}
+	}
+}

@@ -18,11 +18,7 @@ func (h *Hub[S]) ShardCommands() []command.Spec[Handler[S]] {
 
 // PublishToShard is [Hub.Publish] for a shard channel.
 func (h *Hub[S]) PublishToShard(channel, payload []byte) int {
-	subscribers := h.shards.subscribers[string(channel)]
-	for s := range subscribers {
-		s.Deliver(Message{Channel: channel, Payload: payload, Shard: true})
-	}
-	return len(subscribers)
+	return h.deliver(h.shards.subscribers[string(channel)], channel, payload, "smessage")
 }
 
 // ShardSubscriptions returns how many shard channels s is subscribed to.

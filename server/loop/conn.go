@@ -18,9 +18,15 @@ type Conn struct {
 	loop    *Loop
 	fd      int // -1 once closed
 	handler Handler
+	roomy   Roomy               // the handler, if it is one
 	accept  func(*Conn) Handler // for a listener
 
 	reading, writing bool // what the poller watches for
+}
+
+func (c *Conn) handle(h Handler) {
+	c.handler = h
+	c.roomy, _ = h.(Roomy)
 }
 
 // FD returns the descriptor's number.
@@ -63,7 +69,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 	return c.wrote(n, len(p), err)
 }
 
-// WriteAll is [Conn.Write] for the parts joined.
+// WriteAll is [Conn.Write] for the parts joined, of which there may be 1024.
 func (c *Conn) WriteAll(parts [][]byte) (int, error) {
 	if c.fd < 0 {
 		return 0, net.ErrClosed
@@ -72,7 +78,7 @@ func (c *Conn) WriteAll(parts [][]byte) (int, error) {
 	for _, part := range parts {
 		size += len(part)
 	}
-	n, err := unix.Writev(c.fd, parts)
+	n, err := c.loop.gathered.send(c.fd, parts)
 	return c.wrote(n, size, err)
 }
 
@@ -127,9 +133,15 @@ func (c *Conn) serve(ev event) {
 }
 
 func (c *Conn) read() {
-	switch n, err := receive(c.fd, c.loop.buf); {
+	buf := c.loop.buf
+	if c.roomy != nil {
+		if room := c.roomy.Room(); len(room) > 0 {
+			buf = room
+		}
+	}
+	switch n, err := receive(c.fd, buf); {
 	case n > 0:
-		c.handler.Received(c.loop.buf[:n])
+		c.handler.Received(buf[:n])
 	case err == nil:
 		c.SetReading(false)
 		c.handler.Ended(io.EOF)

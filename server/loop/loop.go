@@ -21,7 +21,7 @@ import (
 
 const (
 	// readSize is the most that one connection hands in per turn.
-	readSize = 64 << 10
+	readSize = 256 << 10
 	// maxEvents is the most connections that are served per turn.
 	maxEvents = 512
 	// maxAccepts is the most connections that a listener lets in per turn.
@@ -46,6 +46,12 @@ type Handler interface {
 	Ended(err error)
 }
 
+// Roomy is a [Handler] that may want bytes read straight into its own memory.
+type Roomy interface {
+	// Room returns where to put the next bytes, or nothing if it does not matter.
+	Room() []byte
+}
+
 // event is what the poller found for one descriptor.
 type event struct {
 	fd                         int
@@ -62,6 +68,7 @@ type Loop struct {
 	resumeAt time.Time
 	buf      []byte
 	spare    []byte // takes the place of buf during Poll
+	gathered gathering
 	wake     [2]int // a pipe
 
 	mu     sync.Mutex
@@ -108,7 +115,7 @@ func (l *Loop) Listen(listener Socket, accept func(*Conn) Handler) error {
 func (l *Loop) Adopt(conn *net.TCPConn, accept func(*Conn) Handler) error {
 	c, err := l.takeOver(conn)
 	if err == nil {
-		c.handler = accept(c)
+		c.handle(accept(c))
 	}
 	return err
 }
@@ -224,7 +231,7 @@ func (l *Loop) acceptFrom(listener *Conn) {
 		}
 		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1) // fails only on a dead or Unix socket
 		if c, err := l.register(fd); err == nil {
-			c.handler = listener.accept(c)
+			c.handle(listener.accept(c))
 		}
 	}
 }

@@ -12,6 +12,10 @@ func receive(fd int, p []byte) (int, error) { return unix.Read(fd, p) }
 
 func send(fd int, p []byte) (int, error) { return unix.Write(fd, p) }
 
+type gathering struct{}
+
+func (gathering) send(fd int, parts [][]byte) (int, error) { return unix.Writev(fd, parts) }
+
 // readClock reads a clock that runs through sleep, and is not adjusted.
 func readClock(now *unix.Timespec) error { return unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, now) }
 

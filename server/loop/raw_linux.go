@@ -24,6 +24,22 @@ func send(fd int, p []byte) (int, error) {
 	return raw(unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0))
 }
 
+// gathering is the room in which a send of several parts is described.
+type gathering struct{ parts []unix.Iovec }
+
+func (g *gathering) send(fd int, parts [][]byte) (int, error) {
+	g.parts = g.parts[:0]
+	for _, p := range parts {
+		part := unix.Iovec{Base: unsafe.SliceData(p)}
+		part.SetLen(len(p))
+		g.parts = append(g.parts, part)
+	}
+	defer clear(g.parts)
+	message := unix.Msghdr{Iov: unsafe.SliceData(g.parts)}
+	message.SetIovlen(len(g.parts))
+	return raw(unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL))
+}
+
 func readyNow(epoll int, events []unix.EpollEvent) (int, error) {
 	return raw(unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(unsafe.SliceData(events))), uintptr(len(events)), 0, 0, 0))
 }

@@ -18,9 +18,8 @@ import (
 )
 
 const (
-	// maxOpened is the most that is handed over at once: what one read of the
-	// loop decrypts to, with the record that it completes.
-	maxOpened = 80 << 10
+	// maxOpened is the most that is handed over at once.
+	maxOpened = 128 << 10
 	// maxSealed is how much is encrypted before the socket is tried.
 	maxSealed = 256 << 10
 	// maxUnsent bounds the records that wait for the socket. Only a peer that
