@@ -8,6 +8,7 @@ package resp
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
 )
@@ -72,7 +73,10 @@ func (p *Parser) Parse(args [][]byte, buf []byte) (_ [][]byte, n int, err error)
 			return args, 0, err
 		}
 	}
-	count, pos := parseLength(buf, 1)
+	count, pos := shortLength(buf, 1)
+	if pos == 0 {
+		count, pos = parseLength(buf, 1)
+	}
 	switch {
 	case pos == 0:
 		return args, 0, nil
@@ -105,7 +109,10 @@ func (p *Parser) parseBulks(args [][]byte, keep bool, buf []byte, pos int, count
 		if buf[pos] != '$' {
 			return args, 0, ProtocolError(fmt.Sprintf("expected '$', got '%s'", buf[pos:pos+1]))
 		}
-		size, start := parseLength(buf, pos+1)
+		size, start := shortLength(buf, pos+1)
+		if start == 0 {
+			size, start = parseLength(buf, pos+1)
+		}
 		if start < 0 || size < 0 || size > maxBulk {
 			return args, 0, errBulkLength
 		}
@@ -130,6 +137,23 @@ func (p *Parser) parseBulks(args [][]byte, keep bool, buf []byte, pos int, count
 	}
 	p.Reset()
 	return args, pos, nil
+}
+
+// shortLength is parseLength for one or two digits, and small enough to be
+// inlined. next is 0 for all else.
+func shortLength(buf []byte, pos int) (n int64, next int) {
+	if len(buf)-pos < 4 {
+		return
+	}
+	const crlf = '\r' | '\n'<<8
+	w := binary.LittleEndian.Uint32(buf[pos:]) - '0'
+	if w&0xffffff-crlf<<8 <= 9 {
+		return int64(byte(w)), pos + 3
+	}
+	if w -= crlf<<16 | '0'<<8; byte(w)-1 < 9 && w < 10<<8 {
+		return int64(byte(w)*10 + byte(w>>8)), pos + 4
+	}
+	return
 }
 
 // parseLength reads a number and CRLF at pos. next is the position after them,

@@ -144,3 +144,23 @@ func FuzzParseInt(f *testing.F) {
 		}
 	})
 }
+
+func TestShortLengthAgreesWithParseLength(t *testing.T) {
+	const alphabet = "\x00\t\n\v\f\r\x0e-/0159:\xff"
+	short := 0
+	for i := range len(alphabet) * len(alphabet) * len(alphabet) * len(alphabet) {
+		var buf []byte
+		for ; len(buf) < 4; i /= len(alphabet) {
+			buf = append(buf, alphabet[i%len(alphabet)])
+		}
+		if n, next := shortLength(buf, 0); next != 0 {
+			short++
+			if want, wantNext := parseLength(buf, 0); n != want || next != wantNext {
+				t.Errorf("%q: got %d, %d; want %d, %d", buf, n, next, want, wantNext)
+			}
+		}
+	}
+	if want := 4*len(alphabet) + 3*4; short != want {
+		t.Errorf("%d lengths were short, want %d", short, want)
+	}
+}

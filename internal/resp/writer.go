@@ -1,13 +1,15 @@
 package resp
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
 )
 
-// Writer appends replies to Buf, which its owner drains. A type that RESP2
-// lacks is written as Redis writes it to a RESP2 client.
+// Writer appends replies to Buf, which its owner drains, and may overwrite a few
+// bytes of its spare capacity. A type that RESP2 lacks is written as Redis writes
+// it to a RESP2 client.
 type Writer struct {
 	Buf   []byte
 	RESP3 bool
@@ -167,15 +169,39 @@ func AppendCommand[S ~string | ~[]byte](b []byte, args ...S) []byte {
 }
 
 func appendBulk[S ~string | ~[]byte](b []byte, s S) []byte {
-	return append(append(appendNumber(b, '$', int64(len(s))), s...), '\r', '\n')
+	room := b[len(b):cap(b)]
+	if len(s) >= len(numberLines) || len(room) < len(s)+lineRoom {
+		return append(append(appendNumber(b, '$', int64(len(s))), s...), '\r', '\n')
+	}
+	start := putNumber(room, '$', len(s))
+	end := start + len(s)
+	copy(room[start:], s)
+	binary.LittleEndian.PutUint16(room[end:], '\r'|'\n'<<8)
+	return b[:len(b)+end+2]
 }
 
 func appendNumber(b []byte, kind byte, n int64) []byte {
-	switch {
-	case uint64(n) < 10:
-		return append(b, kind, byte('0'+n), '\r', '\n')
-	case uint64(n) < 100:
-		return append(b, kind, byte('0'+n/10), byte('0'+n%10), '\r', '\n')
+	if room := b[len(b):cap(b)]; uint64(n) < uint64(len(numberLines)) && len(room) >= lineRoom {
+		return b[:len(b)+putNumber(room, kind, int(n))]
 	}
 	return append(strconv.AppendInt(append(b, kind), n, 10), '\r', '\n')
+}
+
+// lineRoom is how many bytes putNumber overwrites.
+const lineRoom = 8
+
+// numberLines has the line of each small number, from the lowest byte: a place for
+// its kind, the digits and CRLF. The highest byte is the line's length.
+var numberLines = func() (lines [1000]uint64) {
+	for n := range lines {
+		var line [lineRoom]byte
+		line[lineRoom-1] = byte(len(append(strconv.AppendInt(line[:1], int64(n), 10), '\r', '\n')))
+		lines[n] = binary.LittleEndian.Uint64(line[:])
+	}
+	return lines
+}()
+
+func putNumber(room []byte, kind byte, n int) (length int) {
+	binary.LittleEndian.PutUint64(room, numberLines[n]|uint64(kind))
+	return int(numberLines[n] >> 56)
 }

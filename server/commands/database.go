@@ -119,7 +119,7 @@ func scan(c *Context) {
 	if !ok || !opt.parse(c, c.Args[2:]) {
 		return
 	}
-	m := matches{pattern: opt.pattern}
+	m := matches{pattern: opt.pattern, found: resp.Writer{Buf: c.buffer(0)}}
 	cursor = c.db().Scan(cursor, int(min(opt.count, math.MaxInt)), func(name []byte, t keyspace.Type) {
 		if !opt.byType || bytes.EqualFold(opt.typeName, []byte(t.String())) {
 			m.offer(name)

@@ -62,8 +62,8 @@ func (c *Context) setString(k keyspace.Key, value []byte, expireAt int64) {
 	c.changed(k)
 }
 
-// largeValue is the size from which a system call costs less than a copy.
-const largeValue = 64 << 10
+// largeValue is the size from which it pays to send a value without copying it.
+const largeValue = 4 << 10
 
 func get(c *Context) {
 	switch it, found := c.db().Get(c.Key); {

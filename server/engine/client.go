@@ -108,6 +108,9 @@ func (c *Client) close() {
 	if c.closed {
 		return
 	}
+	if c.e.streak.client == c {
+		c.e.endStreak()
+	}
 	if ready := c.ready(); len(ready) > 0 && !c.congested {
 		_, _ = c.conn.Write(ready) // one try
 	}

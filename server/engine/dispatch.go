@@ -46,6 +46,7 @@ func (e *Engine) serve(c *Client, r *request) bool {
 	}
 	e.execute(c, r, flags)
 	if len(e.blocking.ready) > 0 {
+		e.endStreak()
 		e.serveReady()
 	}
 	return true
@@ -54,6 +55,9 @@ func (e *Engine) serve(c *Client, r *request) bool {
 // execute runs or refuses a request that has been admitted, and puts its reply,
 // and all that it has made known to others, behind its gate.
 func (e *Engine) execute(c *Client, r *request, flags command.Flags) {
+	if s := &e.streak; s.client != nil && (s.client != c || s.spec != r.spec) {
+		e.endStreak()
+	}
 	from, wasReplica, w := len(c.out.Buf), c.isReplica(), &e.writes
 	e.running, e.topLevel, w.changed, w.revealed = c, r, false, false
 	ran := e.dispatch(c, r, flags)
@@ -84,9 +88,12 @@ func (e *Engine) execute(c *Client, r *request, flags command.Flags) {
 		if last := len(c.holds) - 1; last >= 0 {
 			gate = gate.Merge(c.holds[last].gate)
 		}
-		e.sendPushes(gate)
+		if !e.putOffPushes(c, r, gate) {
+			e.sendPushes(gate)
+		}
 	}
 	if e.late {
+		e.endStreak()
 		e.newBatch()
 	}
 }
@@ -156,7 +163,7 @@ func (e *Engine) dispatch(c *Client, r *request, flags command.Flags) bool {
 	}
 	if c.multi.open && flags&command.Immediate == 0 {
 		c.multi.add(r, flags)
-		c.out.Status("QUEUED")
+		c.out.Buf = append(c.out.Buf, "+QUEUED\r\n"...)
 		return false
 	}
 	e.call(c, r)

@@ -88,9 +88,12 @@ type Engine struct {
 	again                bool
 	nextCron, nextShrink time.Time
 
-	table *command.Table[handler]
-	exec  *spec
-	batch batch
+	table  *command.Table[handler]
+	exec   *spec
+	batch  batch
+	streak streak
+	// queued is the command of a transaction that runs.
+	queued request
 	// running is the client whose command runs, and request that command.
 	running *Client
 	request *request
@@ -116,8 +119,8 @@ type Engine struct {
 	data commands.Context
 	// eventText is room for a keyspace notification.
 	eventText [256]byte
-	// parts is room for what replyLarge sends.
-	parts [3][]byte
+	// parts is room for what sendLoans sends.
+	parts [][]byte
 	// sweeping is set while expiry or compaction has more to do.
 	sweeping bool
 	// noActiveExpiry is set by DEBUG SET-ACTIVE-EXPIRE.

@@ -110,6 +110,7 @@ func (e *Engine) evict() {
 // evictKeys does a bounded share of eviction, and returns the new size. To
 // replicas and to clients, evictions are a write of their own.
 func (e *Engine) evictKeys(used int64) int64 {
+	e.endStreak()
 	v := &e.eviction
 	e.keys.Expiry, e.writes.changed = keyspace.DeleteExpired, false
 	for end := max(turnEviction, v.spent+commandEviction); used > e.cfg.MaxMemory && v.spent < end && !e.full; {

@@ -12,6 +12,12 @@ const (
 	// batchSize is how many commands are parsed ahead, so that their keys can
 	// be fetched from memory together.
 	batchSize = 64
+	// A batch also ends with batchKeys keys. Past maxKeys none is fetched ahead.
+	batchKeys = 2 * batchSize
+	maxKeys   = 8 * batchSize
+	// Once longRequest bytes of a request have come, up to maxRoom more are read at once.
+	longRequest = 32 << 10
+	maxRoom     = 1 << 20
 	// inputQuantum and outputQuantum bound one client's share of a turn.
 	inputQuantum  = 256 << 10
 	outputQuantum = 256 << 10
@@ -41,16 +47,34 @@ type input struct {
 
 func (in *input) pending() []byte { return in.in[in.inUsed:] }
 
-// store appends to the pending bytes. Each is moved a bounded number of times.
-func (in *input) store(data []byte) {
+// reserve makes room for n more bytes. Each is moved a bounded number of times.
+func (in *input) reserve(n int) {
 	if pending := in.pending(); len(pending) <= in.inUsed {
 		in.in, in.inUsed = append(in.in[:0], pending...), 0
 	}
-	if cap(in.in)-len(in.in) < len(data) {
-		in.in = slices.Grow(in.in, max(len(in.in), len(data)))
+	if cap(in.in)-len(in.in) < n {
+		in.in = slices.Grow(in.in, max(len(in.in), n))
 	}
-	in.in = append(in.in, data...)
+}
+
+// store appends to the pending bytes.
+func (in *input) store(data []byte) {
+	if room := in.in[len(in.in):cap(in.in)]; len(room) > 0 && len(data) > 0 && &room[0] == &data[0] {
+		in.in = in.in[:len(in.in)+len(data)]
+	} else {
+		in.reserve(len(data))
+		in.in = append(in.in, data...)
+	}
 	in.inPeak = max(in.inPeak, len(in.in))
+}
+
+// Room has the rest of a long request read to where its start is.
+func (c *Client) Room() []byte {
+	if len(c.pending()) < longRequest || c.stall.reason != notStalled {
+		return nil
+	}
+	c.reserve(longRequest)
+	return c.in[len(c.in):min(cap(c.in), len(c.in)+maxRoom)]
 }
 
 func (in *input) consume(n int) {
@@ -88,7 +112,7 @@ type request struct {
 // batch is the memory in which commands are parsed ahead.
 type batch struct {
 	requests [batchSize]request
-	keys     [batchSize]keyspace.Key
+	keys     [maxKeys]keyspace.Key
 	visits   [batchSize]keyspace.Visit
 	args     [][]byte
 }
@@ -175,6 +199,7 @@ func (e *Engine) run(c *Client, buf []byte) (used int) {
 		}
 		e.batch.release(requests)
 	}
+	e.endStreak()
 	return used
 }
 
@@ -202,7 +227,12 @@ func (e *Engine) parseBatch(c *Client, buf []byte) (requests []request, more boo
 			continue
 		}
 		if r.spec, r.err = e.table.Resolve(r.args); r.hashKey() {
-			keys = append(keys, r.key)
+			if keys = append(keys, r.key); r.spec.Keys.Last != r.spec.Keys.First {
+				keys = r.appendOtherKeys(keys)
+			}
+			if len(keys) >= batchKeys {
+				limit = count + 1
+			}
 		}
 	}
 	if len(keys) > 1 && e.keys.DB(c.db).Prefetch(keys) {
@@ -219,6 +249,16 @@ func (r *request) hashKey() bool {
 	}
 	r.key = keyspace.NewKey(r.args[r.spec.Keys.First])
 	return true
+}
+
+// appendOtherKeys appends as many of the keys after the first as fit.
+func (r *request) appendOtherKeys(keys []keyspace.Key) []keyspace.Key {
+	at := &r.spec.Keys
+	last := min(choose(at.Last < 0, len(r.args)+at.Last, at.Last), len(r.args)-1)
+	for i := at.First + at.Step; at.Step > 0 && i <= last && len(keys) < cap(keys); i += at.Step {
+		keys = append(keys, keyspace.NewKey(r.args[i]))
+	}
+	return keys
 }
 
 // release lets go of a batch, which may point into a very large buffer.

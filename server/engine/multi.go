@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"bytes"
-
 	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/resp"
@@ -13,11 +11,15 @@ import (
 // beyond its bytes.
 const queuedOverhead = 64
 
+// keptTransaction is the size of the largest whose memory is kept for the next.
+const keptTransaction = 4 << 10
+
 // transaction is a client's MULTI and WATCH.
 type transaction struct {
 	open bool
-	// queue holds the commands' bytes. They are parsed again by EXEC.
-	queue []queuedCommand
+	// queue holds the commands, and raw their bytes, which EXEC parses again.
+	queue []*spec
+	raw   []byte
 	size  int
 	// some and notAll are the flags that any command has, and that any lacks.
 	some, notAll command.Flags
@@ -30,13 +32,8 @@ type transaction struct {
 	stale bool
 }
 
-type queuedCommand struct {
-	spec *spec
-	raw  []byte
-}
-
 func (t *transaction) add(r *request, flags command.Flags) {
-	t.queue = append(t.queue, queuedCommand{r.spec, bytes.Clone(r.raw)})
+	t.queue, t.raw = append(t.queue, r.spec), append(t.raw, r.raw...)
 	t.size += len(r.raw) + queuedOverhead
 	t.some |= flags
 	t.notAll |= ^flags
@@ -53,7 +50,11 @@ func (t *transaction) flags(own command.Flags) command.Flags {
 
 func (e *Engine) endTransaction(c *Client) {
 	e.unwatch(c)
-	c.multi = transaction{}
+	if t := &c.multi; t.size <= keptTransaction {
+		*t = transaction{queue: t.queue[:0], raw: t.raw[:0]}
+	} else {
+		*t = transaction{}
+	}
 }
 
 func multi(c *Client, _ [][]byte) {
@@ -95,10 +96,11 @@ func (e *Engine) runTransaction(c *Client) {
 	c.out.Array(len(c.multi.queue))
 	e.writes.block = blockIfSeveral
 	var parser resp.Parser
-	r := new(request)
+	r, rest, isSmall := &e.queued, c.multi.raw, c.multi.size <= keptTransaction
 	for _, queued := range c.multi.queue {
-		r.spec, r.raw = queued.spec, queued.raw
-		r.args, _, _ = parser.Parse(r.args[:0], r.raw) // these bytes have been parsed before
+		var n int
+		r.args, n, _ = parser.Parse(r.args[:0], rest) // these bytes have been parsed before
+		r.spec, r.raw, r.key, rest = queued, rest[:n], keyspace.Key{}, rest[n:]
 		r.hashKey()
 		// An earlier command of the transaction may have changed the node's role,
 		// and the user's rights may have changed since the command was queued.
@@ -108,7 +110,9 @@ func (e *Engine) runTransaction(c *Client) {
 			e.call(c, r)
 		}
 	}
-	e.request = nil
+	if e.request = nil; !isSmall {
+		*r = request{}
+	}
 	e.endBlock()
 }
 
@@ -152,6 +156,9 @@ func unwatch(c *Client, _ [][]byte) {
 }
 
 func (e *Engine) unwatch(c *Client) {
+	if c.multi.watched == nil {
+		return
+	}
 	for key := range c.multi.watched {
 		keys := e.watchers[key.db]
 		if delete(keys[key.name], c); len(keys[key.name]) == 0 {
@@ -168,6 +175,9 @@ func (e *Engine) isLive(key watchedKey) bool {
 // watchedDiffers finds the changes that touch no key: one has run out of time,
 // or has arrived with a whole database.
 func (e *Engine) watchedDiffers(c *Client) bool {
+	if len(c.multi.watched) == 0 {
+		return false
+	}
 	for key, wasLive := range c.multi.watched {
 		if wasLive != e.isLive(key) {
 			return true

@@ -19,7 +19,7 @@ const maxHeldPushes = 64 << 20
 // when its cause has run to its end is the gate known, and until then it could
 // split the client's own reply.
 func (c *Client) push() *resp.Writer {
-	if len(c.pushes.Buf) > 0 {
+	if len(c.pushes.Buf) > smallBuffer {
 		c.queued()
 	}
 	if c.closing || c.overflowed {
