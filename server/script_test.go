@@ -258,3 +258,23 @@ func TestScriptLimits(t *testing.T) {
 	n.wantField("number_of_cached_scripts", strconv.Itoa(cacheSize+1))
 	c.want("EVALSHA "+kept+" 0", "kept")
 }
+
+func TestAScriptSeesNothingOfTheOneBefore(t *testing.T) {
+	c := start(t).dial()
+	const look = `local a, b = redis.call('set', 'k', 1), redis.call('set', 'k', 1)
+		local found = a == b and 'same' or ''
+		for _, t in ipairs{KEYS, ARGV, a, b} do
+			for k, v in pairs(t) do found = found .. k .. '=' .. v .. ' ' end
+			if getmetatable(t) then found = found .. 'meta' end
+		end
+		return found`
+	for _, change := range []string{
+		"", "t.x = 1", "t[1], t.ok = nil, nil", "rawset(t, 'x', 1)", "table.insert(t, 1)", "table.remove(t)", "table.sort(t)",
+		"setmetatable(t, {})", "pcall(function() t.x = 1 error() end)", "setfenv(function() x = 1 end, t)()",
+	} {
+		c.sendArgs("EVAL", "for _, t in ipairs{KEYS, ARGV, redis.call('set', 'k', 1)} do "+change+" end return 1", "2", "b", "a", "d", "c")
+		c.expect("1")
+		c.sendArgs("EVAL", look, "1", "b", "e")
+		c.expect("1=b 1=e ok=OK ok=OK ")
+	}
+}

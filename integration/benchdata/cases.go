@@ -26,6 +26,18 @@ func suites() []suite {
 	return slices.Concat(stringSuites(), collectionSuites(), serverSuites())
 }
 
+// Scripts of the kind that applications run.
+const (
+	lock   = `"return redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])"`
+	unlock = `"if redis.call('GET', KEYS[1]) == ARGV[1] then return redis.call('DEL', KEYS[1]) end return 1"`
+	bucket = `"local size, rate, now = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]) ` +
+		`local old = redis.call('HMGET', KEYS[1], 'tokens', 'at') ` +
+		`local tokens = math.min(size, (tonumber(old[1]) or size) + math.max(0, now - (tonumber(old[2]) or now)) * rate) ` +
+		`local allowed = tokens >= 1 if allowed then tokens = tokens - 1 end ` +
+		`redis.call('HSET', KEYS[1], 'tokens', tokens, 'at', now) redis.call('EXPIRE', KEYS[1], 60) ` +
+		`return {allowed and 1 or 0, tokens}"`
+)
+
 func stringSuites() []suite {
 	const limiter = `"local n = redis.call('INCR', KEYS[1]) if n == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[1]) end return n"`
 	return []suite{
@@ -51,6 +63,8 @@ func stringSuites() []suite {
 		{name: "Lua", keys: 100_000, fill: set.steps, cases: []benchCase{
 			do("GET", `EVAL "return redis.call('GET', KEYS[1])" 1 key:{key}`, "${value}").at(64, level),
 			do("rate limiter", "EVAL "+limiter+" 1 n:{key} 60000", ":").at(64, level),
+			do("lock and unlock", "EVAL "+lock+" 1 lock:{key} {value} 30000", "+OK", "EVAL "+unlock+" 1 lock:{key} {value}", ":1").at(64, level),
+			do("token bucket", "EVAL "+bucket+" 1 b:{key} 100 10 {any}", "*2").at(64, level),
 			do("loop", `EVAL "local s = 0 for i = 1, 100 do s = s + i end return s" 0`, ":5050").at(64, level).heldAside(),
 		}},
 		{name: "expiry", keys: 10 * million, cases: []benchCase{do("SET PX 100", "SET key:{key} {value} PX 100", "+OK")}},

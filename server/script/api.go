@@ -118,7 +118,9 @@ func (s *Scripts) call(l *lua.LState, raises bool) int {
 	} else {
 		s.inHost = true
 		r := replyReader{l: l, rest: s.host.Call(s.run, args)}
-		s.inHost = false
+		if s.inHost = false; !s.run.IsFunction {
+			r.tables = &s.lua.tables
+		}
 		failed = r.rest[0] == '-'
 		result = r.value()
 	}

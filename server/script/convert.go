@@ -53,8 +53,9 @@ func oneLine(text string) string {
 // replyReader turns a command's reply into a Lua value. The reply is this
 // server's own, and so well formed.
 type replyReader struct {
-	l    *lua.LState
-	rest []byte
+	l      *lua.LState
+	rest   []byte
+	tables *evalTables // or nil
 }
 
 func (r *replyReader) value() lua.LValue {
@@ -63,6 +64,9 @@ func (r *replyReader) value() lua.LValue {
 	r.rest = r.rest[end+2:]
 	switch kind {
 	case '+':
+		if r.tables != nil && string(line) == "OK" {
+			return r.tables.ok()
+		}
 		return field(okField, lua.LString(line))
 	case '-':
 		t := errorTable(string(line))

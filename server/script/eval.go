@@ -138,13 +138,11 @@ func (s *Scripts) eval(find func(*resp.Writer, []byte) *cached, readOnly bool) H
 		s.cache.use(script, &s.cache.sent)
 		globals := s.lua.evalGlobals
 		s.lua.vm.Globals = globals
-		globals.RawSetString("KEYS", stringArray(keys))
-		globals.RawSetString("ARGV", stringArray(rest))
+		s.lua.tables.begin(globals, keys, rest)
 		s.execute(w, Run{Name: script.sha, ReadOnly: readOnly, command: args}, script.flags, script.body)
 		script.body.Env = globals // the script may have used setfenv
-		if sizeOf(args) > keptRoom {
-			globals.RawSetString("KEYS", lua.LFalse)
-			globals.RawSetString("ARGV", lua.LFalse)
+		if s.lua.vm.Edited() || sizeOf(args) > keptRoom {
+			s.lua.tables.discard(globals)
 		}
 	}
 }

@@ -126,9 +126,10 @@ type interpreter struct {
 	libraryGlobals, loadGlobals *lua.LTable
 
 	// main calls its arguments, and writes the result to out.
-	main *lua.LFunction
-	out  *resp.Writer
-	call callArguments
+	main   *lua.LFunction
+	out    *resp.Writer
+	call   callArguments
+	tables evalTables
 }
 
 func (s *Scripts) interpreter() *interpreter {
@@ -183,9 +184,7 @@ func sizeOf(args [][]byte) (size int) {
 
 func stringArray(items [][]byte) *lua.LTable {
 	t := sandbox.NewTable(len(items), 0)
-	for i, item := range items {
-		t.RawSetInt(i+1, lua.LString(item))
-	}
+	setStrings(t, items)
 	return t
 }
 

@@ -42,6 +42,9 @@ func nonFinite(f float64) (name string) {
 
 // ParseNumber reads what C's strtod reads, with white space around it.
 func ParseNumber(s string) (float64, bool) {
+	if f, ok := plainDigits(s); ok {
+		return f, true
+	}
 	s = strings.Trim(s, spaces)
 	if strings.Contains(s, "_") {
 		return 0, false
@@ -54,6 +57,20 @@ func ParseNumber(s string) (float64, bool) {
 	}
 	f, err := strconv.ParseFloat(s, 64)
 	return f, err == nil || errors.Is(err, strconv.ErrRange)
+}
+
+// plainDigits reads what most numbers in arguments and replies are: so few digits
+// that a float64 holds them exactly.
+func plainDigits(s string) (float64, bool) {
+	const exactDigits = 15
+	var n int64
+	for i := range min(len(s), exactDigits) {
+		if s[i]-'0' > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(s[i]-'0')
+	}
+	return float64(n), len(s) > 0 && len(s) <= exactDigits
 }
 
 // Truncate converts as C does on amd64, whatever this processor would do: what

@@ -52,6 +52,7 @@ type VM struct {
 
 	// raisedAt is where the latest error was raised.
 	raisedAt   Position
+	edited     bool
 	random     rand48
 	coroutines coroutines
 }
@@ -101,7 +102,7 @@ func (vm *VM) newThread(frames int) *lua.LState {
 // Run calls fn under limits, and returns its first result. Runs do not nest.
 func (vm *VM) Run(limits *Limits, fn *lua.LFunction, args ...lua.LValue) (result lua.LValue, failure *Failure) {
 	vm.start(limits)
-	vm.random.seeded = false
+	vm.random.seeded, vm.edited = false, false
 	thread := vm.takeThread()
 	thread.Push(fn)
 	for _, arg := range args {
@@ -200,13 +201,19 @@ func (vm *VM) Strict(t *lua.LTable) *lua.LTable {
 	return vm.Freeze(t)
 }
 
-// checkWritable raises an error if t is frozen. It gives the position of the
-// call at that level: 0 for a library function, and 1 for an operator's helper.
+// Edited reports whether the latest run may have changed a table, other than by
+// making it.
+func (vm *VM) Edited() bool { return vm.edited }
+
+// checkWritable must precede every change to a table that a script has. It raises
+// an error if t is frozen, with the position of the call at that level: 0 for a
+// library function, and 1 for an operator's helper.
 func checkWritable(l *lua.LState, t *lua.LTable, level int) {
-	if t.Metatable == lua.LNil {
+	vm := vmOf(l)
+	if vm.edited = true; t.Metatable == lua.LNil {
 		return
 	}
-	if _, frozen := vmOf(l).frozen[t]; frozen {
+	if _, frozen := vm.frozen[t]; frozen {
 		Throw(l, lua.LString(frameAt(l, level).position().prefix()+"Attempt to modify a readonly table"))
 	}
 }
