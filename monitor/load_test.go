@@ -19,7 +19,8 @@ func TestPingPeriods(t *testing.T) {
 		{maxPingRate, 30 * time.Second, time.Second, time.Second},
 		{maxPingRate + 1, 30 * time.Second, 2 * time.Second, 4 * time.Second},
 		{100 * maxPingRate, 30 * time.Second, 7500 * time.Millisecond, 10 * time.Second},
-		{100 * maxPingRate, time.Second, 100 * time.Millisecond, 100 * time.Millisecond},
+		{maxPingRate / 10, time.Second, 100 * time.Millisecond, 100 * time.Millisecond},
+		{100 * maxPingRate, time.Second, time.Second / 4, time.Second / 3},
 	} {
 		n := &Node{monitor: new(Monitor), opts: newOptions(settings(c.downAfter), nil)}
 		n.monitor.load.nodes.Store(c.nodes)

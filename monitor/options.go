@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	minPingPeriod   = time.Millisecond
-	usualPingPeriod = time.Second
-	minInfoPeriod   = time.Second
-	maxInfoPeriod   = 10 * time.Second
-	minPatience     = 25 * time.Millisecond
-	maxPatience     = time.Second
+	minPingPeriod      = time.Millisecond
+	maxUsualPingPeriod = time.Second
+	minInfoPeriod      = time.Second
+	maxInfoPeriod      = 10 * time.Second
+	minPatience        = 25 * time.Millisecond
+	maxPatience        = time.Second
 )
 
 // options are a node's settings at one time. They are never changed.
@@ -61,18 +61,16 @@ func (o *options) auth() command {
 	return nil
 }
 
-// pingPeriod is a tenth of down-after, and at most a second. With over a thousand
-// nodes, a period of a second grows to as much as a quarter of down-after, or a
-// third for a replica that has its link. It needs the lock.
+// pingPeriod is a tenth of down-after, and at most a second. Where that would pass
+// maxPingRate, it grows to as much as a quarter of down-after, or a third for a
+// replica that has its link. It needs the lock.
 func (n *Node) pingPeriod() time.Duration {
-	if tenth := n.opts.downAfter / 10; tenth < usualPingPeriod {
-		return max(tenth, minPingPeriod)
+	usual := clamp(n.opts.downAfter/10, minPingPeriod, maxUsualPingPeriod)
+	period := n.monitor.load.stretch(usual, maxPingRate)
+	if info := n.obs.Info; period > usual && info != nil && info.IsReplica && info.LinkUp {
+		return max(usual, min(2*period, n.opts.downAfter/3))
 	}
-	period := n.monitor.load.stretch(usualPingPeriod, maxPingRate)
-	if info := n.obs.Info; period > usualPingPeriod && info != nil && info.IsReplica && info.LinkUp {
-		return min(2*period, n.opts.downAfter/3)
-	}
-	return min(period, n.opts.downAfter/4)
+	return max(usual, min(period, n.opts.downAfter/4))
 }
 
 // infoPeriod needs the lock. It stays well under [group.OrphanAfter], for INFO is

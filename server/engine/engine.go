@@ -87,6 +87,9 @@ type Engine struct {
 	// again asks for another turn without waiting.
 	again                bool
 	nextCron, nextShrink time.Time
+	resting              bool
+	seenChanges          int64 // data.Changes at the latest cron
+	changedAt            time.Time
 
 	table  *command.Table[handler]
 	exec   *spec

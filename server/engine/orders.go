@@ -148,7 +148,7 @@ func picketAck(c *Client, args [][]byte) {
 // tick lets insync see the turn, and returns how soon it wants the next.
 func (e *Engine) tick() time.Duration {
 	if !e.node.Enrolled() {
-		return cronPeriod
+		return time.Hour
 	}
 	work := e.node.Tick(e.stream.End(), e.uptime())
 	if work.Beat != 0 {
@@ -156,7 +156,7 @@ func (e *Engine) tick() time.Duration {
 	}
 	e.news = e.news || work.News
 	if work.Wake == 0 {
-		return cronPeriod
+		return time.Hour
 	}
 	return work.Wake - e.uptime()
 }

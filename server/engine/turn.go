@@ -9,6 +9,10 @@ import (
 const (
 	// cronPeriod is how often timeouts are checked and expired keys are sought.
 	cronPeriod = 100 * time.Millisecond
+	// A server whose data has not changed for restAfter, and holds nothing that
+	// expires, lets cron be late by restDelay rather than wake for it.
+	restAfter = 2 * time.Second
+	restDelay = 900 * time.Millisecond
 	// shrinkPeriod is how often clients give up the buffers that they do not use.
 	shrinkPeriod = 2 * time.Second
 )
@@ -58,6 +62,9 @@ func (e *Engine) nextDeadline() time.Time {
 		return e.now
 	}
 	next := e.nextCron
+	if e.resting && e.data.Changes == e.seenChanges {
+		next = next.Add(restDelay)
+	}
 	consider := func(t time.Time) {
 		if !t.IsZero() && t.Before(next) {
 			next = t
@@ -82,6 +89,7 @@ func (e *Engine) nextDeadline() time.Time {
 
 func (e *Engine) cron() {
 	e.nextCron = e.now.Add(cronPeriod)
+	e.noteRest()
 	e.tendHeap()
 	e.tendSaves()
 	e.sweeping = true
@@ -100,6 +108,14 @@ func (e *Engine) cron() {
 		}
 	}
 	e.pingReplicas()
+}
+
+// noteRest works out whether the next cron can wait for a turn that comes anyway.
+func (e *Engine) noteRest() {
+	if e.data.Changes != e.seenChanges {
+		e.seenChanges, e.changedAt = e.data.Changes, e.now
+	}
+	e.resting = e.now.Sub(e.changedAt) >= restAfter && !e.keys.Expires()
 }
 
 func (e *Engine) checkIdle(c *Client) {

@@ -19,6 +19,8 @@ type leader struct {
 	lastRead  Time
 	lastBeat  Time
 	beatNow   bool
+	seenWrite int64 // lastWrite at the latest tick
+	lastStir  Time  // the latest tick that found a new write, or a peer on its way in or out
 
 	// committed and leasedUntil are what every awaited peer has confirmed.
 	committed   int64

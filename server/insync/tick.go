@@ -1,11 +1,18 @@
 package insync
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
-	// idleBeat is the longest time between beats. They find a stalled member
-	// before a write does, and show when a dropped one has caught up.
-	idleBeat = 100 * time.Millisecond
+	// usualBeat is the time between beats that no read asks for. They find a
+	// stalled member before a write does, and show when a dropped one has caught up.
+	usualBeat = 100 * time.Millisecond
+	// restBeat takes its place once all has been well, and no client has touched
+	// the data, for restAfter. Each beat wakes every member's process.
+	restBeat  = 500 * time.Millisecond
+	restAfter = 2 * time.Second
 	// lastMemberTimeout is how long a master waits before it asks to be left
 	// with no replica. Alone, it is one crash away from losing writes.
 	lastMemberTimeout = time.Second
@@ -32,7 +39,10 @@ func (n *Node) Tick(offset int64, now Time) (w Work) {
 	if l == nil {
 		return w
 	}
-	if l.beatNow || l.lastRead-l.lastBeat > renewal || now-l.lastBeat >= idleBeat {
+	if l.lastWrite != l.seenWrite || slices.ContainsFunc(l.peers, (*peer).unsettled) {
+		l.seenWrite, l.lastStir = l.lastWrite, now
+	}
+	if l.beatNow || l.lastRead-l.lastBeat > renewal || now >= l.nextBeat() {
 		l.beatNow, l.lastBeat = false, max(now, l.lastBeat+1)
 		w.Beat = l.lastBeat
 	}
@@ -48,6 +58,15 @@ func (n *Node) Tick(offset int64, now Time) (w Work) {
 	w.Wake = l.wake
 	return w
 }
+
+func (l *leader) nextBeat() Time {
+	if l.lastBeat-max(l.lastStir, l.lastRead) >= restAfter {
+		return l.lastBeat + restBeat
+	}
+	return l.lastBeat + usualBeat
+}
+
+func (p *peer) unsettled() bool { return !p.recorded || !p.wanted }
 
 func (p *peer) silence(now Time) time.Duration {
 	if p.silentSince == 0 {
@@ -107,7 +126,7 @@ func (l *leader) patient(timeout time.Duration, now Time) bool {
 }
 
 func (l *leader) nextWake(timeout time.Duration, now Time) Time {
-	wake := l.lastBeat + idleBeat
+	wake := l.nextBeat()
 	consider := func(t Time) {
 		if t > now {
 			wake = min(wake, t)

@@ -72,6 +72,16 @@ func (t *table) schedule(p place, at int64) {
 	t.sweep.seen = min(t.sweep.seen, at)
 }
 
+// Expires reports whether any key, or part of one, has an expiry time.
+func (ks *Keyspace) Expires() bool {
+	for i := range ks.dbs {
+		if db := &ks.dbs[i]; db.Expiring() > 0 || db.Perishable() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // ExpireDue deletes keys whose time has passed, and reports whether it stopped
 // for lack of budget. A unit of budget is about one cache miss: a look at one
 // key. It does nothing unless the mode is DeleteExpired, and next to nothing
