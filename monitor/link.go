@@ -31,6 +31,8 @@ type link struct {
 
 	greeted bool  // the first exchange, which carries AUTH, is over
 	authErr error // why AUTH failed
+	// selective is set once the node is known to take several sections in one INFO.
+	selective bool
 }
 
 func (n *Node) dial(ctx context.Context) (net.Conn, error) {

@@ -20,6 +20,7 @@ const (
 var (
 	cmdPing       = command{"PING"}
 	cmdInfo       = command{"INFO"}
+	cmdBriefInfo  = append(command{"INFO"}, group.InfoSections...)
 	cmdScriptKill = command{"SCRIPT", "KILL"}
 )
 
@@ -33,7 +34,7 @@ type sample struct {
 
 // takeSample fails only if the link does.
 func takeSample(l *link, withInfo bool) (sample, error) {
-	cmds := []command{cmdPing, cmdInfo}
+	cmds := []command{cmdPing, l.infoCommand()}
 	if !withInfo {
 		cmds = cmds[:1]
 	}
@@ -44,16 +45,27 @@ func takeSample(l *link, withInfo bool) (sample, error) {
 	}
 	s.pong = replies[0]
 	if withInfo {
-		s.info, s.infoErr = parseInfo(replies[1])
+		s.info, s.infoErr = l.parseInfo(replies[1])
 	}
 	return s, nil
 }
 
-func parseInfo(r reply) (*group.Info, error) {
+// infoCommand spares the node the sections that nobody reads, which are most of
+// the cost of INFO on both sides.
+func (l *link) infoCommand() command {
+	if l.selective {
+		return cmdBriefInfo
+	}
+	return cmdInfo
+}
+
+func (l *link) parseInfo(r reply) (*group.Info, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return group.ParseInfo(r.text())
+	info, err := group.ParseInfo(r.text())
+	l.selective = err == nil && info.Selective
+	return info, err
 }
 
 // denial returns why the node cannot be supervised although it answers, or nil.

@@ -124,12 +124,12 @@ type answers struct {
 // converse sends cmds and INFO in one round trip, and records the INFO.
 func (n *Node) converse(ctx context.Context, l *link, cmds ...command) (answers, error) {
 	got := answers{sent: time.Now()}
-	replies, err := l.exchangeUntil(ctx, append(cmds[:len(cmds):len(cmds)], cmdInfo)...)
+	replies, err := l.exchangeUntil(ctx, append(cmds[:len(cmds):len(cmds)], l.infoCommand())...)
 	if err != nil {
 		return got, err
 	}
 	got.replies = replies[:len(cmds)]
-	if got.info, got.infoErr = parseInfo(replies[len(cmds)]); got.infoErr == nil {
+	if got.info, got.infoErr = l.parseInfo(replies[len(cmds)]); got.infoErr == nil {
 		n.update(func() {
 			stirredAt := n.stirredAt
 			n.recordInfo(got.info, got.sent)

@@ -16,6 +16,9 @@ const (
 	// blindMargin, beyond two of the nodes' ping periods, is how long the leader
 	// may see more nodes down than a peer before that counts as its own fault.
 	blindMargin = 100 * time.Millisecond
+	// deafPatience is how long the leader waits for a master to tell it what a
+	// peer has heard.
+	deafPatience = 500 * time.Millisecond
 )
 
 // spell is a condition, and since when it has held.
@@ -31,7 +34,7 @@ func (s *spell) holds(condition bool, now time.Time) bool {
 }
 
 // doubts are a watch's reasons to think that another sentinel should lead.
-type doubts struct{ blind, wanting spell }
+type doubts struct{ blind, deaf, wanting spell }
 
 type yielding struct {
 	mu   sync.Mutex
@@ -45,6 +48,29 @@ func (w *watch) yieldIfBlind(rec *group.Record, better group.SentinelID, now tim
 	if w.doubts.blind.holds(better != "", now) && w.lasted(w.doubts.blind.since, patience, now) {
 		w.s.yield(better, "it reaches nodes that this sentinel does not")
 		w.wakeAt(now.Add(yieldPause))
+	}
+}
+
+// yieldIfDeaf hands leadership to hearer, if it names a sentinel that hears the
+// master ask for a new set, and the leader gets no answer from that master. Where
+// it does get one, the peer is only behind, as under load, and a change of leader
+// would put everyone further behind.
+func (w *watch) yieldIfDeaf(rec *group.Record, heardAt time.Time, hearer group.SentinelID, now time.Time) {
+	deaf := &w.doubts.deaf
+	asked := !deaf.since.IsZero()
+	if !deaf.holds(hearer != "", now) {
+		return
+	}
+	if asked && !w.lasted(deaf.since, deafPatience, now) {
+		return
+	}
+	if asked && heardAt.Before(deaf.since) {
+		w.s.yield(hearer, "it hears a master that this sentinel does not")
+	}
+	deaf.since = now
+	w.wakeAt(now.Add(deafPatience))
+	if master := w.nodes[rec.Master.Addr]; master != nil {
+		master.Refresh()
 	}
 }
 

@@ -15,7 +15,7 @@ const (
 	reportLife = time.Second
 	// wantPatience is how long a master may ask for a new set before a follower
 	// suspects that the leader cannot hear it.
-	wantPatience = 500 * time.Millisecond
+	wantPatience = 250 * time.Millisecond
 )
 
 // finding is what one sentinel sees amiss in one group. A report is the JSON of
@@ -26,8 +26,9 @@ type finding struct {
 	Term   uint64     `json:"term,omitempty"`
 	// Down counts the nodes that are SDOWN.
 	Down int `json:"down,omitempty"`
-	// Unheard says that the master's request for a new set goes unanswered.
-	Unheard bool `json:"unheard,omitempty"`
+	// Unheard says that the master's request to replace SetVersion goes unanswered.
+	Unheard    bool   `json:"unheard,omitempty"`
+	SetVersion uint64 `json:"set_version,omitempty"`
 }
 
 func (f finding) accuses(rec *group.Record) bool { return f.Master == rec.Master && f.Term == rec.Term }
@@ -175,10 +176,12 @@ func (w *watch) report(rec *group.Record, view *failover.View, cluster *clusterV
 		}
 	}
 	wanting := failover.Wanting(rec, *view)
-	own.Unheard = w.doubts.wanting.holds(wanting && w.leadTerm == 0, now) && w.lasted(latest(w.doubts.wanting.since, w.since), wantPatience, now)
+	if w.doubts.wanting.holds(wanting && w.leadTerm == 0, now) && w.lasted(latest(w.doubts.wanting.since, w.since), wantPatience, now) {
+		own.Unheard, own.SetVersion = true, rec.Set.Version
+	}
 	w.s.reports.publish(w.name, own)
 
-	var better group.SentinelID
+	var better, hearer group.SentinelID
 	for _, watcher := range rec.Watchers {
 		f, fresh := w.s.reports.of(watcher.ID, w.name, now)
 		if !fresh || watcher.ID == cluster.self {
@@ -187,13 +190,14 @@ func (w *watch) report(rec *group.Record, view *failover.View, cluster *clusterV
 		if f.accuses(rec) {
 			view.Down++
 		}
-		if f.Unheard && !wanting && w.leadTerm != 0 {
-			w.s.yield(watcher.ID, "it hears a master that this sentinel does not")
+		if f.Unheard && f.SetVersion == rec.Set.Version && !wanting && w.leadTerm != 0 {
+			hearer = watcher.ID
 		}
 		if f.Down < own.Down && w.leadTerm != 0 && w.s.reports.seesMore(watcher.ID) {
 			better = watcher.ID
 		}
 	}
+	w.yieldIfDeaf(rec, view.Nodes[rec.Master.Addr].InfoAt, hearer, now)
 	w.yieldIfBlind(rec, better, now)
 }
 

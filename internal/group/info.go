@@ -18,6 +18,8 @@ type Info struct {
 	IsReplica bool
 	Loading   bool
 	Keys      int64 // in all databases
+	// Selective says that INFO takes several sections at once, as from Redis 7.
+	Selective bool
 
 	ReplID string
 	Offset int64
@@ -46,7 +48,10 @@ type Info struct {
 	Picket *Status
 }
 
-// ParseInfo reads a reply to INFO that has the default sections. The result
+// InfoSections are the sections that [ParseInfo] reads.
+var InfoSections = []string{"server", "persistence", "replication", "picket", "keyspace"}
+
+// ParseInfo reads a reply to INFO that has at least [InfoSections]. The result
 // shares no memory with text, which is many times its size.
 func ParseInfo(text string) (*Info, error) {
 	info := &Info{Priority: DefaultPriority}
@@ -71,6 +76,10 @@ func (i *Info) setField(field, value string) (err error) {
 	switch field {
 	case "run_id":
 		i.Run = RunID(strings.Clone(value))
+	case "redis_version":
+		major, _, _ := strings.Cut(value, ".")
+		n, _ := strconv.Atoi(major) // an odd version counts as old
+		i.Selective = n >= 7
 	case "role":
 		i.IsReplica = value != "master"
 	case "loading":
