@@ -101,7 +101,8 @@ func (o *trimOptions) restated() bool { return o.Approximate || o.policy != 0 ||
 // appendExactTrim appends options that leave what s now holds, whatever the
 // layout of a replica's nodes.
 func (c *Context) appendExactTrim(args [][]byte, o *trimOptions, s *xstream.Stream) [][]byte {
-	if oldest, ok := s.Oldest(); ok && o.ByID {
+	if o.ByID && s.Len() > 0 {
+		oldest, _ := s.Oldest()
 		return append(args, wordMinID, wordExactly, oldest.ID.Text(&c.streamRoom.ids[1]))
 	}
 	return append(args, wordMaxLen, wordExactly, c.decimal(int64(s.Len())))

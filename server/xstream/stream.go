@@ -20,6 +20,8 @@ import (
 // MaxEntryBytes bounds the names and values of one entry, and the size of a node.
 const MaxEntryBytes = 1 << 30
 
+const cacheLine = 64
+
 // What the parts of a stream take, beyond their text.
 const (
 	streamBytes   = 176
@@ -70,6 +72,25 @@ func (s *Stream) Clone() keyspace.Object {
 		g.copyTo(c)
 	}
 	return c
+}
+
+// Prefetch implements keyspace.Prefetcher, for both ends.
+func (s *Stream) Prefetch(step int, _ []byte, _ *uint64) uint64 {
+	switch {
+	case step == 0:
+		return s.LastID.Seq + uint64(s.len+s.mark.pos)
+	case s.nodes.len == 0:
+		return 0
+	case step == 1:
+		return uint64(len(s.nodes.chunks[0]))
+	}
+	first, last := s.nodes.first(), s.nodes.last()
+	if step == 2 {
+		return first.id.Seq + last.id.Seq + uint64(len(first.value.data)+len(last.value.data))
+	}
+	tail := last.value.data
+	room := tail[:min(len(tail)+cacheLine, cap(tail))]
+	return uint64(tail[0] + tail[len(tail)-1] + room[len(room)-1])
 }
 
 // Len returns the number of entries.
