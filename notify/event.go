@@ -119,7 +119,11 @@ func (s Subject) Monitor(quorum int) Event { return s.eventf(Monitor, "quorum %d
 func (s Subject) Set(change fmt.Stringer) Event { return s.eventf(Set, "%s", change) }
 
 // Pause returns +pause: automatic failover is off for d.
-func (s Subject) Pause(d time.Duration) Event { return s.eventf(Pause, "seconds %d", d/time.Second) }
+func (s Subject) Pause(d time.Duration) Event {
+	e := s.eventf(Pause, "seconds %d", d.Round(time.Second)/time.Second)
+	e.gist = s.String()
+	return e
+}
 
 // RoleChange returns the event for a node that reports a new role: +role-change
 // if that is the role that s has in the group, and otherwise -role-change.

@@ -184,22 +184,13 @@ func (s *supervisor) Pause(ctx context.Context, name string, d time.Duration) er
 	if err := s.inCharge(name); err != nil && d > 0 {
 		return err
 	}
-	err := s.amend(ctx, name, func(r *group.Record) (*group.Record, error) {
+	return s.amend(ctx, name, func(r *group.Record) (*group.Record, error) {
 		next := r.Clone()
 		if next.PausedUntil = (time.Time{}); d > 0 {
 			next.PausedUntil = time.Now().Add(d).UTC()
 		}
 		return next, nil
 	})
-	if err == nil {
-		s.announce(name, func(master notify.Subject) notify.Event {
-			if d > 0 {
-				return master.Pause(d)
-			}
-			return master.Event(notify.Resume)
-		})
-	}
-	return err
 }
 
 // SetGlobals implements api.Backend.

@@ -113,12 +113,13 @@ func leaderOf(cluster election.Status, members []election.Member) (election.Memb
 	return election.Member{}, false
 }
 
-// openHistory makes the history take the notifier's events.
+// openHistory makes the history and the webhooks take the notifier's events.
 func (s *supervisor) openHistory(dir string) (err error) {
 	if s.history, err = history.Open(dir, s.log.Logger); err != nil {
 		return err
 	}
 	s.notifier.OnNote(func(n notify.Note) {
+		s.webhooks.Add(n)
 		entry := s.history.Add(n.Entry)
 		for _, take := range s.onEntry {
 			take(entry)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/notify/webhook"
 	"github.com/picket-ha/picket/sentinel/failover"
 )
 
@@ -18,8 +19,7 @@ const (
 	wantPatience = 250 * time.Millisecond
 )
 
-// finding is what one sentinel sees amiss in one group. A report is the JSON of
-// the findings that are not zero, by group.
+// finding is what one sentinel sees amiss in one group.
 type finding struct {
 	// Master, in Term, is SDOWN. A report on one master never counts against the next.
 	Master group.Node `json:"master,omitzero"`
@@ -33,24 +33,31 @@ type finding struct {
 
 func (f finding) accuses(rec *group.Record) bool { return f.Master == rec.Master && f.Term == rec.Term }
 
+// report is what a sentinel keeps telling its peers, as JSON.
 type report struct {
-	findings map[string]finding
-	raw      string
-	at       time.Time
+	// Findings has those that are not zero, by group.
+	Findings map[string]finding `json:"findings,omitempty"`
+	Webhooks webhook.State      `json:"webhooks,omitempty"`
+
+	raw string
+	at  time.Time
 }
 
 // reports holds this sentinel's findings, and the latest of each peer.
 type reports struct {
 	wake    func(name string)
-	changed chan struct{} // own has changed
+	changed chan struct{} // own or ownHooks has changed
+	// hooksHeard is called when a peer's report on its webhooks may have changed.
+	hooksHeard func()
 
-	mu    sync.RWMutex
-	own   map[string]finding
-	peers map[group.SentinelID]report
+	mu       sync.RWMutex
+	own      map[string]finding
+	ownHooks webhook.State
+	peers    map[group.SentinelID]report
 }
 
-func newReports(wake func(name string)) *reports {
-	r := &reports{wake: wake, changed: make(chan struct{}, 1), own: map[string]finding{}, peers: map[group.SentinelID]report{}}
+func newReports(wake func(name string), hooksHeard func()) *reports {
+	r := &reports{wake: wake, hooksHeard: hooksHeard, changed: make(chan struct{}, 1), own: map[string]finding{}, peers: map[group.SentinelID]report{}}
 	r.changed <- struct{}{}
 	return r
 }
@@ -66,6 +73,10 @@ func (r *reports) publish(name string, f finding) {
 	default:
 		r.own[name] = f
 	}
+	r.raiseChanged()
+}
+
+func (r *reports) raiseChanged() {
 	select {
 	case r.changed <- struct{}{}:
 	default:
@@ -75,7 +86,7 @@ func (r *reports) publish(name string, f finding) {
 func (r *reports) encode() []byte {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	data, _ := json.Marshal(r.own) // plain values cannot fail
+	data, _ := json.Marshal(report{Findings: r.own, Webhooks: r.ownHooks}) // plain values cannot fail
 	return data
 }
 
@@ -86,7 +97,7 @@ func (r *reports) received(from group.SentinelID, data []byte) {
 	r.mu.RUnlock()
 	if next.raw != string(data) {
 		next = report{raw: string(data)}
-		if json.Unmarshal(data, &next.findings) != nil {
+		if json.Unmarshal(data, &next) != nil {
 			r.lost(from)
 			return
 		}
@@ -111,13 +122,16 @@ func (r *reports) replace(from group.SentinelID, next report) {
 	if old.raw == next.raw {
 		return
 	}
-	for name, f := range old.findings {
-		if next.findings[name] != f {
+	if len(next.Webhooks) > 0 {
+		r.hooksHeard()
+	}
+	for name, f := range old.Findings {
+		if next.Findings[name] != f {
 			r.wake(name)
 		}
 	}
-	for name := range maps.Keys(next.findings) {
-		if _, had := old.findings[name]; !had {
+	for name := range maps.Keys(next.Findings) {
+		if _, had := old.Findings[name]; !had {
 			r.wake(name)
 		}
 	}
@@ -128,7 +142,7 @@ func (r *reports) of(id group.SentinelID, name string, now time.Time) (finding, 
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if rep := r.peers[id]; now.Sub(rep.at) <= reportLife {
-		return rep.findings[name], true
+		return rep.Findings[name], true
 	}
 	return finding{}, false
 }
@@ -142,7 +156,7 @@ func (r *reports) seesMore(id group.SentinelID) bool {
 	for _, f := range r.own {
 		difference += f.Down
 	}
-	for _, f := range r.peers[id].findings {
+	for _, f := range r.peers[id].Findings {
 		difference -= f.Down
 	}
 	return difference > 0
@@ -153,7 +167,7 @@ func (r *reports) calm() bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for _, rep := range r.peers {
-		if len(rep.findings) > 0 {
+		if len(rep.Findings) > 0 {
 			return false
 		}
 	}

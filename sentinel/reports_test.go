@@ -10,10 +10,10 @@ import (
 
 func TestReportCountsOnlyWhileFreshAndForItsMaster(t *testing.T) {
 	rec := running()
-	peer := newReports(nil)
+	peer := newReports(nil, nil)
 	peer.publish("g", finding{Master: rec.Master, Term: rec.Term, Down: 1})
 	var woken []string
-	r := newReports(func(name string) { woken = append(woken, name) })
+	r := newReports(func(name string) { woken = append(woken, name) }, nil)
 	r.received("peer", peer.encode())
 	r.received("peer", peer.encode())
 	if !slices.Equal(woken, []string{"g"}) {

@@ -83,6 +83,8 @@ func serve(ctx context.Context, cfg *config.Config, log *logging.Log) error {
 	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
 	wg.Go(func() { defer stopRecording(); s.notifier.Run(serving, front) })
 	wg.Go(func() { s.history.Run(recording) })
+	// Webhooks stop first, or the loss of its peers would make it this one's turn.
+	wg.Go(func() { s.webhooks.Run(ctx) })
 	wg.Go(func() { front.Serve(serving, listeners) })
 	wg.Go(s.run)
 

@@ -16,6 +16,7 @@ func (h *herald) recorded(old, rec *group.Record, live bool, cluster *clusterVie
 	if live {
 		h.tellFailover(old, rec, cluster, now)
 		h.tellSet(old, rec)
+		h.tellPause(old, rec, now)
 	}
 	if rec.Failover.Phase == group.Steady {
 		h.accused = group.Addr{}
@@ -89,6 +90,16 @@ func (h *herald) tellSwitch(old, rec *group.Record, led bool, now time.Time) {
 		h.say(subject(rec).Replica(n.Addr).Event(notify.ReplicaAdded).Routine())
 		// A node that is still down is said to be so again, in its new role.
 		h.amend(n.Addr, func(s *said) { s.down, s.reconfiguring = false, true })
+	}
+}
+
+func (h *herald) tellPause(old, rec *group.Record, now time.Time) {
+	switch {
+	case rec.PausedUntil.Equal(old.PausedUntil):
+	case rec.PausedUntil.IsZero():
+		h.say(subject(rec).Event(notify.Resume))
+	default:
+		h.say(subject(rec).Pause(max(rec.PausedUntil.Sub(now), 0)))
 	}
 }
 

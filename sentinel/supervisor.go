@@ -16,6 +16,7 @@ import (
 	"github.com/picket-ha/picket/monitor"
 	"github.com/picket-ha/picket/notify"
 	"github.com/picket-ha/picket/notify/history"
+	"github.com/picket-ha/picket/notify/webhook"
 	"github.com/picket-ha/picket/sentinel/config"
 )
 
@@ -42,6 +43,7 @@ type supervisor struct {
 	monitor  *monitor.Monitor
 	notifier *notify.Notifier
 	history  *history.History
+	webhooks *webhook.Sender
 	onEntry  []func(status.Entry)
 	catalog  *catalog
 	reports  *reports
@@ -75,7 +77,8 @@ func newSupervisor(cfg *config.Config, log *logging.Log, shutdown func()) (*supe
 	s := &supervisor{cfg: cfg, log: log, shutdown: shutdown, watches: map[string]*watch{}}
 	s.rounds, s.chores = make(chan struct{}, maxRounds), make(chan struct{}, maxChores)
 	s.notifier = notify.New(log.Logger, cfg.Dir)
-	s.reports = newReports(s.wake)
+	s.webhooks = webhook.New(cfg.Webhooks, webhookPeers{s}, log.Logger)
+	s.reports = newReports(s.wake, s.webhooks.PeersChanged)
 	// Peers are dialled only once the catalog has their credentials.
 	loaded := make(chan struct{})
 	var err error

@@ -7,8 +7,10 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -29,6 +31,8 @@ type Config struct {
 	DenyScriptsReconfig bool
 	// Peers, if there are any, replace discovery. One may be this sentinel.
 	Peers []group.Addr
+	// Webhooks may hold secrets anywhere but in their hosts.
+	Webhooks []*url.URL
 	// Groups are in the order of their "sentinel monitor" lines.
 	Groups []*Group
 
@@ -92,6 +96,7 @@ func (c *Config) table() conf.Table {
 		{Name: "sentinel myid", Value: conf.Checked(&c.MyID, parseID)},
 		{Name: "sentinel current-epoch", Each: c.currentEpoch},
 		{Name: "sentinel peer", Each: c.peer},
+		{Name: "sentinel webhook", Each: c.webhook},
 	}
 	for _, d := range c.Globals.table() {
 		d.Name = "sentinel " + d.Name
@@ -124,6 +129,25 @@ func (c *Config) peer(l conf.Line) error {
 		c.Peers, err = addOnce(c.Peers, addr)
 	}
 	return err
+}
+
+// webhook never repeats the URL in an error.
+func (c *Config) webhook(l conf.Line) error {
+	const maxWebhooks = 8
+	if len(l.Args) != 1 {
+		return wantArgs("URL")
+	}
+	u, err := url.Parse(l.Args[0])
+	switch {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+		return errors.New("want a URL that begins with http:// or https://")
+	case slices.ContainsFunc(c.Webhooks, func(known *url.URL) bool { return known.String() == u.String() }):
+	case len(c.Webhooks) == maxWebhooks:
+		return fmt.Errorf("there can be at most %d", maxWebhooks)
+	default:
+		c.Webhooks = append(c.Webhooks, u)
+	}
+	return nil
 }
 
 func parseID(s string) (string, error) {
