@@ -116,6 +116,8 @@ func TestDemoStaysUpUntilCtrlC(t *testing.T) {
 	t.Parallel()
 	cmd, output, rest := demoUntil(t, "Ctrl-C")
 	wantText(t, output, append(demoStory, `redis-cli -p \d+ sentinel get-master-addr-by-name mymaster`)...)
+	_, page := get(t, regexp.MustCompile(`http://\S+`).FindString(output))
+	wantText(t, page, "<title>picket")
 	if leftovers(cmd.Dir, output) == nil {
 		t.Error("the group is not up")
 	}

@@ -18,8 +18,10 @@ import (
 
 	"github.com/picket-ha/picket/internal/logging"
 	"github.com/picket-ha/picket/internal/version"
+	"github.com/picket-ha/picket/internal/web"
 	"github.com/picket-ha/picket/sentinel/api"
 	"github.com/picket-ha/picket/sentinel/config"
+	"github.com/picket-ha/picket/sentinel/site"
 )
 
 // gcPercent trades little time for much memory: nearly all of a sentinel's heap
@@ -53,6 +55,11 @@ func serve(ctx context.Context, cfg *config.Config, log *logging.Log) error {
 		return err
 	}
 	defer cfg.TLS.Store.Watch()()
+	port, err := web.Listen(&cfg.Common, log.Logger)
+	if err != nil {
+		return err
+	}
+	defer port.Close()
 	listeners, err := api.Listen(cfg)
 	if err != nil {
 		return err
@@ -75,6 +82,7 @@ func serve(ctx context.Context, cfg *config.Config, log *logging.Log) error {
 	defer cfg.WritePIDFile(log.Logger)()
 	log.Info().Str("version", version.String()).Str("id", string(s.raft.ID())).Int("port", cfg.MainPort()).Msg("picket sentinel started")
 	cfg.Unused.Log(log.Logger)
+	defer port.Serve(site.New(s, front.Gate))()
 
 	// Clients and peers are served until leadership has been handed over.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))

@@ -9,6 +9,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/lab"
 )
 
@@ -39,6 +40,9 @@ func Run(ctx context.Context, opt Options) (err error) {
 	defer func() { err = errors.Join(err, l.Close()) }()
 
 	d := &demo{lab: l, screen: newScreen(opt.Out)}
+	if d.dashboard, err = l.Sentinels[0].OpenHTTP(); err != nil {
+		return err
+	}
 	master, err := d.failOver(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -52,7 +56,8 @@ func Run(ctx context.Context, opt Options) (err error) {
 }
 
 type demo struct {
-	lab *lab.Lab
+	lab       *lab.Lab
+	dashboard group.Addr
 	*screen
 }
 
@@ -137,6 +142,8 @@ func (d *demo) stayUp(ctx context.Context, master *lab.Process) {
 	d.step("The group is still up")
 	d.showGroup(ctx, master)
 	sentinel := d.lab.Sentinels[0].Addr
+	d.blank()
+	d.line("The dashboard is at %s", d.paint(cyan, "http://"+d.dashboard.String()+"/"))
 	d.blank()
 	d.line("Connect any Sentinel-aware client to these sentinels, with the master name %q. Or try:", lab.MasterName)
 	d.blank()

@@ -18,6 +18,8 @@ const (
 	// longestRest bounds a document's age when making it was held up.
 	longestRest  = 2 * time.Second
 	worthZipping = 8 << 10
+
+	jsonType = "application/json"
 )
 
 // document is a page that one request at a time makes for all that wait.
@@ -84,12 +86,31 @@ func newBody(plain []byte) body {
 
 // JSON serves what read returns.
 func JSON[T any](read func(context.Context) (T, error)) http.Handler {
-	return newDocument("application/json", func(ctx context.Context) ([]byte, error) {
+	return newDocument(jsonType, func(ctx context.Context) ([]byte, error) {
 		value, err := read(ctx)
 		if err != nil {
 			return nil, err
 		}
-		text, err := json.Marshal(value)
-		return append(text, '\n'), err
+		return marshal(value)
 	})
+}
+
+// Queried serves, as JSON, what read returns for the query of the URL. Such
+// answers cannot be shared, so they are made one at a time.
+func Queried[Q, T any](parse func(query string) (Q, error), read func(Q) T) http.Handler {
+	turn := make(chan struct{}, 1)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		q, err := parse(r.URL.RawQuery)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		render := func(context.Context) ([]byte, error) { return marshal(read(q)) }
+		(&document{contentType: jsonType, render: render, turn: turn}).ServeHTTP(w, r)
+	})
+}
+
+func marshal[T any](value T) ([]byte, error) {
+	text, err := json.Marshal(value)
+	return append(text, '\n'), err
 }

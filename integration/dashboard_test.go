@@ -1,0 +1,185 @@
+package integration
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/lab"
+	"github.com/picket-ha/picket/internal/lab/labtest"
+	"github.com/picket-ha/picket/internal/status"
+	"github.com/picket-ha/picket/internal/web"
+	"github.com/picket-ha/picket/sentinel/site"
+)
+
+// tab is a page in headless Chromium.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func openBrowser(t *testing.T) tab {
+	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
+		chromedp.ExecPath(labtest.Program(t, "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")),
+		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.StartTimeout(lab.WaitLimit))
+	ctx, stop := chromedp.NewExecAllocator(t.Context(), options...)
+	t.Cleanup(stop)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(closeTab)
+	b := tab{t, ctx}
+	must(t, chromedp.Do(ctx, chromedp.EmulateViewport(1200, 720))) // the browser lasts as long as its first context
+
+	// Violations of the page's policy come here too, as does what it lacks.
+	messages, done := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(done)
+		for m, err := range messages {
+			if err == nil && !strings.Contains(m.Text, "net::ERR_") {
+				t.Errorf("in the console: %s", m)
+			}
+		}
+	}()
+	t.Cleanup(func() { <-done })
+	return b
+}
+
+func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, lab.WaitLimit)
+	defer cancel()
+	must(b.t, chromedp.Do(ctx, steps...))
+}
+
+// await waits until the visible text of an element matches.
+func (b tab) await(selector string, patterns ...string) {
+	b.t.Helper()
+	script := fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText).join(" ").replace(/\s+/g, " ")`, selector)
+	must(b.t, lab.Wait(b.ctx, selector, func(context.Context) error {
+		text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script))
+		if err != nil {
+			return err
+		}
+		return matches(text, patterns...)
+	}))
+}
+
+// photograph takes screenshots, if -artifacts is there to keep them.
+func (b tab) photograph(name string) {
+	b.t.Helper()
+	if flag.Lookup("test.artifacts").Value.String() != "true" {
+		return
+	}
+	for _, scheme := range []string{"light", "dark"} {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+		})
+		must(b.t, err)
+		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		must(b.t, err)
+		must(b.t, os.WriteFile(filepath.Join(b.t.ArtifactDir(), name+"-"+scheme+".png"), picture, 0o600))
+	}
+}
+
+func TestDashboard(t *testing.T) {
+	t.Parallel()
+	b := openBrowser(t)
+	t.Run("through a failover", func(t *testing.T) { dashboardThroughAFailover(tab{t, b.ctx}) })
+	t.Run("at 1,000 groups", func(t *testing.T) { dashboardOfACrowd(tab{t, b.ctx}) })
+}
+
+func dashboardThroughAFailover(b tab) {
+	r := startWeb(b.t, picket.spec(b.t))
+	old, sentinel := r.Servers[0], r.Sentinels[0]
+	b.do(chromedp.Navigate(r.url(sentinel, "/")))
+	b.await("#summary", "A failover would work now", "nodes up 3 / 3", "sentinels up 3 / 3")
+	b.await(".node.master", old.Addr.String())
+	b.await(".replicas", `(in sync lag \d+ B.*){2}`)
+
+	next := r.crash()
+	b.await(".node.master", next.Addr.String())
+	b.await(".replicas", old.Addr.String()+" down")
+	b.await("#failovers", "The master was down", old.Addr.String()+" → "+next.Addr.String(), `detecting [\d.]+ m?s`, `promoting [\d.]+ m?s`)
+	b.photograph("failover")
+
+	lab.Kill(r.Sentinels[1:]...)
+	b.await("#summary", "no leader", "sentinels up 1 / 3")
+	b.await(".readiness", "would not work", "reaches 1 of 3")
+	b.photograph("minority")
+
+	sentinel.Kill()
+	b.await("#offline", "unreachable.*may no longer be true")
+	b.await(".stale .node.master", next.Addr.String())
+	b.photograph("stale")
+
+	r.up(r.Sentinels...)
+	b.await("body:not(.stale) #summary", "A failover would work now")
+	b.await("#offline", "^$")
+}
+
+// markup is what a page must show as it is.
+const markup = `<img/src/onerror="x"><b>&amp;`
+
+// crowd is a sentinel with 1,000 groups, of which the last is in trouble.
+type crowd struct{ site.Sentinel }
+
+func (crowd) Freshen(context.Context, ...string) {}
+
+func (crowd) OnEntry(func(status.Entry)) {}
+
+func (crowd) History(status.Query) status.History {
+	f := &status.Failover{From: group.Addr{Host: markup, Port: 1}, To: group.Addr{Host: markup, Port: 2}, Cause: markup, Lossy: true}
+	return status.History{Entries: []status.Entry{{Time: time.Now(), Group: markup, Failover: f}}}
+}
+
+func (crowd) Status(...string) status.Cluster {
+	c := status.Cluster{ID: "c", Self: "s", Leader: "s", Sentinels: []status.Sentinel{{ID: "s", Addr: group.Addr{Host: markup, Port: 1}, Voter: true, Up: true}}}
+	for i := range 1000 {
+		g := status.Group{Name: fmt.Sprintf("cache-%03d", i), Protection: status.Async, Phase: group.Steady, Quorum: 1, Watchers: 1, WatchersUp: 1}
+		for host, role := range []status.Role{status.Master, status.Replica, status.Replica} {
+			addr := group.Addr{Host: fmt.Sprint("192.0.2.", host+1), Port: 7000 + i}
+			g.Nodes = append(g.Nodes, status.Node{Addr: addr, Role: role, State: status.Up, Lag: new(int64(i * 700)), Priority: 100})
+		}
+		g.Readiness = status.Readiness{Ready: true, Successor: g.Nodes[1].Addr}
+		c.Groups = append(c.Groups, g)
+	}
+	last := &c.Groups[len(c.Groups)-1]
+	last.Name, last.Readiness = markup, status.Readiness{Obstacles: []status.Obstacle{{Problem: markup, Remedy: markup}}}
+	last.Nodes[1].State, last.Nodes[1].Problem = status.Denied, markup
+	return c
+}
+
+func dashboardOfACrowd(b tab) {
+	server := httptest.NewServer(site.New(crowd{}, func(string) web.Gate {
+		return func(context.Context, web.Visitor) error { return nil }
+	}))
+	defer server.Close()
+	b.do(chromedp.Navigate(server.URL))
+	b.await("#summary", "1 of 1,000 groups could not fail over", "nodes up 2,999 / 3,000")
+	b.await("#count", "^30 of 1,000")
+	for _, selector := range []string{"#sentinels", ".group:first-child h3", ".node p", ".readiness li p", ".failover h3", ".route code"} {
+		b.await(selector, regexp.QuoteMeta(markup))
+	}
+	b.await("#failovers", "writes may be lost")
+	b.photograph("crowd")
+
+	b.do(chromedp.Click("#more"))
+	b.await("#count", "^60 of 1,000")
+	b.do(chromedp.SendKeys("#filter", ":7742"))
+	b.await(".group h3", "^cache-742$")
+	b.await(".replicas", `lag 507\.2 KB`)
+	b.do(chromedp.EmulateViewport(390, 720))
+	b.photograph("narrow")
+}
