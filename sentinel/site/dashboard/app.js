@@ -85,7 +85,7 @@ function drawSentinel(s, cluster) {
   return chip;
 }
 
-function verdict({ id, leader, groups }) {
+function verdict({ id, leader, groups, sentinels }) {
   const unready = groups.filter((g) => !g.readiness.ready).length;
   const headless = groups.filter((g) => g.nodes[0].state !== "up").length;
   const degraded = groups.filter(trouble).length;
@@ -96,7 +96,8 @@ function verdict({ id, leader, groups }) {
   if (headless) return ["bad", `No working master in ${share(headless)}`, "The worst are listed first."];
   if (unready) return ["bad", sentence(`${share(unready)} could not fail over now`), "The worst are listed first, with what to do."];
   const headline = groups.length === 1 ? "A failover would work now" : `All ${number(groups.length)} groups could fail over now`;
-  if (degraded) return ["warn", headline, `Not every node is well in ${share(degraded)}.`];
+  if (degraded) return ["warn", headline, `But not every node is well in ${share(degraded)}.`];
+  if (sentinels.some((s) => !s.up)) return ["warn", headline, "But not every sentinel is up."];
   return ["good", headline, "Every node is up, and the sentinels have a leader."];
 }
 
