@@ -148,8 +148,8 @@ func TestChaosCompareJudgesOnlyPicket(t *testing.T) {
 }
 
 func TestChaosEveryFaultOnPicket(t *testing.T) {
-	others := fault.Names(false)
-	partitions := slices.DeleteFunc(fault.Names(true), func(name string) bool { return slices.Contains(others, name) })
+	others := fault.Setting{NoNamespaces: errors.ErrUnsupported}.Names()
+	partitions := slices.DeleteFunc(fault.Setting{}.Names(), func(name string) bool { return slices.Contains(others, name) })
 	for name, faults := range map[string][]string{"processes": others, "partitions": partitions} {
 		t.Run(name, func(t *testing.T) {
 			run := runChaos(t, "", append([]string{"--json", "--down-after", "500ms", "--hold", "1500ms", "--rate", "200"}, faults...)...)

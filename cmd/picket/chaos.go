@@ -25,7 +25,7 @@ have lost no acknowledged write, served no stale read and stayed linearizable.
 The exit status is 0 only if it did. Nothing else on the machine is touched.
 
 With no FAULT and no --random, every fault runs once. FIRST+SECOND makes the
-second strike while the first lasts. Partitions need Linux.
+second strike while the first lasts. Partitions and full disks need Linux.
 
 Faults:`
 
@@ -48,7 +48,7 @@ func newChaosCommand() *cobra.Command {
 		Short:     "Break a local group on purpose, and check that no write is lost",
 		Long:      chaosHelp,
 		Example:   chaosExamples,
-		ValidArgs: fault.Names(true),
+		ValidArgs: fault.Setting{Durable: true}.Names(),
 		RunE:      f.run,
 	}
 	for _, k := range fault.Kinds {
@@ -63,6 +63,7 @@ func newChaosCommand() *cobra.Command {
 	flags.IntVar(&f.Parallel, "parallel", 1, "share the faults among `N` independent groups")
 	flags.DurationVar(&f.DownAfter, "down-after", time.Second, "the sentinels' down-after-milliseconds")
 	flags.IntVar(&f.Rate, "rate", lab.DefaultRate, "try `N` unique writes a second in each group")
+	flags.BoolVar(&f.Durable, "durable", false, "run the servers with appendfsync always, and add power cuts and full disks")
 	flags.StringVar(&f.server, "server", "", "the `COMMAND` that runs a server, given a config file (default: picket server)")
 	flags.StringVar(&f.sentinel, "sentinel-cmd", "", "the `COMMAND` that runs a sentinel, given a config file (default: picket sentinel)")
 	flags.StringArrayVar(&f.serverConfig, "server-config", nil, "add a `LINE` to the servers' config files (repeatable)")

@@ -17,7 +17,7 @@ import (
 )
 
 func options() Options {
-	return Options{Repeat: 1, Parallel: 1, Rate: 400, DownAfter: time.Second, NoNamespaces: errors.New("none here"), Progress: io.Discard}
+	return Options{Repeat: 1, Parallel: 1, Rate: 400, DownAfter: time.Second, Setting: fault.Setting{NoNamespaces: errors.New("none here")}, Progress: io.Discard}
 }
 
 func TestBadOptions(t *testing.T) {
@@ -30,7 +30,7 @@ func TestBadOptions(t *testing.T) {
 		"--down-after must be":             func(o *Options) { o.DownAfter = 1000 },
 		"does not go with named":           func(o *Options) { o.Random, o.Faults = 5, []string{"crash"} },
 		"cannot run partition: none here":  func(o *Options) { o.Faults = []string{"crash", "partition"} },
-		"cannot run crash+partition: none": func(o *Options) { o.Faults = []string{"crash+partition"} },
+		"cannot run partition: none": func(o *Options) { o.Faults = []string{"crash+partition"} },
 	} {
 		o := options()
 		edit(&o)
@@ -45,7 +45,7 @@ func TestLeavingOutPartitionsIsSaid(t *testing.T) {
 		o := options()
 		o.Random = random
 		plan, notes, err := o.plan()
-		if err != nil || len(plan) == 0 || slices.ContainsFunc(plan, fault.Fault.Partition) {
+		if err != nil || len(plan) == 0 || slices.ContainsFunc(plan, func(f fault.Fault) bool { return strings.Contains(f.Name(), "partition") }) {
 			t.Errorf("plan %v, error %v", plan, err)
 		}
 		if want := []string{"Partitions are left out: none here."}; !slices.Equal(notes, want) {
@@ -85,7 +85,7 @@ func TestLastCheckCoversEveryWrite(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer g.close()
-	plan, err := fault.Named([]string{"freeze-replica"}, 1, time.Millisecond)
+	plan, err := fault.Setting{}.Named([]string{"freeze-replica"}, 1, time.Millisecond)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -36,6 +36,8 @@ type group struct {
 	managed bool
 	// persists is set if the servers are configured to keep their data on disk.
 	persists bool
+	// durable is set if they sync each write before they acknowledge it.
+	durable bool
 
 	// master is the master as of the latest convergence.
 	master *lab.Process
@@ -56,8 +58,13 @@ func startGroup(ctx context.Context, r *runner, number int) (_ *group, err error
 			err = errors.Join(fmt.Errorf("starting a group: %w", err), g.close())
 		}
 	}()
+	serverConfig := r.system.ServerConfig
+	if g.durable = r.opt.Durable; g.durable {
+		lab.SurviveFullDisks()
+		serverConfig = append([]string{"appendonly yes", "appendfsync always"}, serverConfig...)
+	}
 	spec := lab.Spec{
-		Servers:         lab.Nodes(hosts, r.system.Server, r.system.ServerConfig...),
+		Servers:         lab.Nodes(hosts, r.system.Server, serverConfig...),
 		Sentinels:       lab.Nodes(hosts, r.system.Sentinel, r.system.SentinelConfig...),
 		DownAfter:       r.opt.DownAfter,
 		FailoverTimeout: 5 * time.Second,

@@ -191,6 +191,9 @@ func (j *judge) conclude() {
 	if r.Lost > 0 {
 		j.violation(fmt.Sprintf("acknowledged writes lost: %d (for one, %s)", r.Lost, j.firstLost))
 	}
+	if j.durable && len(j.lab.Events.Since(j.start, "+writes-may-be-lost")) > 0 {
+		j.violation("the sentinels said that writes may be lost")
+	}
 	if r.Phantoms > 0 {
 		j.violation(fmt.Sprintf("writes that took effect though refused, or twice: %d", r.Phantoms))
 	}

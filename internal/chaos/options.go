@@ -41,8 +41,8 @@ type Options struct {
 	// Parallel is how many groups share the faults.
 	Parallel int
 
-	// NoNamespaces says why partitions are impossible. It is nil if they work.
-	NoNamespaces error
+	fault.Setting
+
 	// Logs is where to keep all logs. Without it, only those of a group under
 	// test that showed a violation are kept, in a new temporary directory.
 	Logs     string
@@ -67,11 +67,10 @@ func (o Options) hold() time.Duration { return cmp.Or(o.Hold, 2*o.DownAfter+3*ti
 
 // plan returns the faults, and notes on what it had to leave out.
 func (o Options) plan() (plan []fault.Fault, notes []string, err error) {
-	partitions := o.NoNamespaces == nil
 	names := o.Faults
 	if len(names) == 0 {
-		names = fault.Names(partitions)
-		if !partitions {
+		names = o.Names()
+		if o.NoNamespaces != nil {
 			notes = append(notes, "Partitions are left out: "+o.NoNamespaces.Error()+".")
 		}
 	}
@@ -89,13 +88,8 @@ func (o Options) plan() (plan []fault.Fault, notes []string, err error) {
 		if len(o.Faults) > 0 || o.Repeat > 1 || o.Hold > 0 {
 			return nil, nil, errors.New("--random picks the faults and their durations: it does not go with named faults, --repeat or --hold")
 		}
-		return fault.Random(o.Random, o.Seed, o.DownAfter, partitions), notes, nil
+		return o.Setting.Random(o.Random, o.Seed, o.DownAfter), notes, nil
 	}
-	if plan, err = fault.Named(slices.Repeat(names, o.Repeat), o.Seed, o.hold()); err != nil {
-		return nil, nil, err
-	}
-	if i := slices.IndexFunc(plan, fault.Fault.Partition); i >= 0 && !partitions {
-		return nil, nil, fmt.Errorf("cannot run %s: %w", plan[i].Name(), o.NoNamespaces)
-	}
-	return plan, notes, nil
+	plan, err = o.Named(slices.Repeat(names, o.Repeat), o.Seed, o.hold())
+	return plan, notes, err
 }

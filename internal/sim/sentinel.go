@@ -281,4 +281,7 @@ func (w *world) commit(next *group.Record) {
 	if w.faultsLeft > 0 && w.stats.Faults > 0 && w.chance(15) {
 		w.after(w.upTo(4*time.Millisecond), w.fault)
 	}
+	if next.Failover.Phase != old.Failover.Phase {
+		w.blink(next)
+	}
 }

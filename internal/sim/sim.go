@@ -70,6 +70,7 @@ type world struct {
 	orderSaves int
 
 	faultsLeft int
+	blinksLeft int
 	healed     bool
 	checker
 	stats Stats
@@ -87,7 +88,7 @@ func Run(seed uint64, trace io.Writer) (Stats, error) {
 	if w.chance(15) {
 		start = 0
 	}
-	w.faultsLeft = 2 + w.rng.IntN(9)
+	w.faultsLeft, w.blinksLeft = 2+w.rng.IntN(9), w.rng.IntN(3)
 	w.after(start+w.upTo(100*time.Millisecond), w.faultLoop)
 	for w.violation == nil && !w.converged && w.step() {
 		w.checkMembers()

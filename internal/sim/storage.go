@@ -145,6 +145,29 @@ func (w *world) cutPower() {
 	w.after(spread+w.duration(), w.changeLeader)
 }
 
+// blink may restart a node at once in the midst of a change of master: a
+// replica while its lease runs, or the new master after its first writes, which
+// then has only its stored order to go by.
+func (w *world) blink(rec *group.Record) {
+	n, delay := w.node(rec.Master.Addr), w.upTo(150*time.Millisecond)
+	if rec.Failover.Phase == group.Fencing {
+		n, delay = w.nodes[w.rng.IntN(len(w.nodes))], w.upTo(time.Millisecond)
+	}
+	if n.storage != always || w.blinksLeft == 0 || w.chance(50) {
+		return
+	}
+	w.blinksLeft--
+	w.after(delay, func() {
+		if n.proc != nil && !w.healed {
+			w.crash(n)
+			n.start()
+			if rec.Failover.Phase != group.Fencing {
+				w.cutOff(n.end, maxNodes, endpoints)
+			}
+		}
+	})
+}
+
 // failDisk fails the disk of one node, or of all.
 func (w *world) failDisk() {
 	victims := []*node{w.victim()}

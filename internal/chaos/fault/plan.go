@@ -31,17 +31,14 @@ func (f Fault) Name() string {
 	return f.first.Name
 }
 
-// Partition reports whether the fault needs network namespaces.
-func (f Fault) Partition() bool { return f.first.Partition || f.second != nil && f.second.Partition }
-
 // DestroysEveryCopy reports whether the fault kills all servers.
 func (f Fault) DestroysEveryCopy() bool { return f.first.harm == toAllData }
 
-// Names returns the name of every kind, with or without the partitions.
-func Names(partitions bool) []string {
+// Names returns the name of every kind that can run.
+func (s Setting) Names() []string {
 	var names []string
 	for _, k := range Kinds {
-		if partitions || !k.Partition {
+		if s.obstacle(k) == nil {
 			names = append(names, k.Name)
 		}
 	}
@@ -50,21 +47,21 @@ func Names(partitions bool) []string {
 
 // Named plans the given faults in order. A name may be "first+second", for the
 // second to strike while the first lasts.
-func Named(names []string, seed uint64, hold time.Duration) ([]Fault, error) {
+func (s Setting) Named(names []string, seed uint64, hold time.Duration) ([]Fault, error) {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	var plan []Fault
 	for i, name := range names {
 		f := Fault{Number: i + 1, Hold: hold, seed: rng.Uint64()}
 		first, second, overlap := strings.Cut(name, "+")
 		var err error
-		if f.first, err = find(first); err != nil {
+		if f.first, err = s.find(first); err != nil {
 			return nil, err
 		}
 		if overlap {
-			if f.second, err = find(second); err != nil {
+			if f.second, err = s.find(second); err != nil {
 				return nil, err
 			}
-			if !f.second.mayFollow(f.first) {
+			if !s.mayFollow(f.first, f.second) {
 				return nil, fmt.Errorf("%s cannot follow %s: it needs a healthy group, or could destroy the last copy of the data", second, first)
 			}
 			f.delay = overlapDelay(rng, f.first, hold)
@@ -74,23 +71,26 @@ func Named(names []string, seed uint64, hold time.Duration) ([]Fault, error) {
 	return plan, nil
 }
 
-func find(name string) (*Kind, error) {
+func (s Setting) find(name string) (*Kind, error) {
 	i := slices.IndexFunc(Kinds, func(k *Kind) bool { return k.Name == name })
 	if i < 0 {
-		return nil, fmt.Errorf("unknown fault %q: the faults are %s", name, strings.Join(Names(true), ", "))
+		return nil, fmt.Errorf("unknown fault %q: the faults are %s", name, strings.Join(Setting{Durable: true}.Names(), ", "))
+	}
+	if err := s.obstacle(Kinds[i]); err != nil {
+		return nil, fmt.Errorf("cannot run %s: %w", name, err)
 	}
 	return Kinds[i], nil
 }
 
 // Random plans count faults. About half end before down-after has passed, and
-// a third are two that overlap. None kills the last member of the in-sync set.
+// a third are two that overlap. None destroys the last copy of a write.
 // A longer plan from the same seed begins with the shorter one.
-func Random(count int, seed uint64, downAfter time.Duration, partitions bool) []Fault {
+func (s Setting) Random(count int, seed uint64, downAfter time.Duration) []Fault {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	pick := func(allowed func(*Kind) bool) *Kind {
 		var urn []*Kind
 		for _, k := range Kinds {
-			if (partitions || !k.Partition) && allowed(k) {
+			if s.obstacle(k) == nil && allowed(k) {
 				urn = append(urn, slices.Repeat([]*Kind{k}, k.weight)...)
 			}
 		}
@@ -101,7 +101,7 @@ func Random(count int, seed uint64, downAfter time.Duration, partitions bool) []
 		f := Fault{Number: i + 1, Hold: between(rng, downAfter/20, 2*downAfter), varied: true, seed: rng.Uint64()}
 		f.first = pick(func(*Kind) bool { return true })
 		if rng.IntN(3) == 0 {
-			f.second = pick(func(k *Kind) bool { return k.mayFollow(f.first) })
+			f.second = pick(func(k *Kind) bool { return s.mayFollow(f.first, k) })
 			f.delay = overlapDelay(rng, f.first, downAfter*3/2)
 		}
 		plan[i] = f

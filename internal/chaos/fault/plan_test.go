@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -8,12 +9,14 @@ import (
 	"time"
 )
 
+var usual Setting
+
 func TestSeedFixesThePlan(t *testing.T) {
-	plan := Random(200, 7, time.Second, true)
-	if !reflect.DeepEqual(plan[:50], Random(50, 7, time.Second, true)) {
+	plan := usual.Random(200, 7, time.Second)
+	if !reflect.DeepEqual(plan[:50], usual.Random(50, 7, time.Second)) {
 		t.Error("a shorter plan from the same seed is not the start of the longer one")
 	}
-	if reflect.DeepEqual(plan, Random(200, 8, time.Second, true)) {
+	if reflect.DeepEqual(plan, usual.Random(200, 8, time.Second)) {
 		t.Error("another seed gives the same plan")
 	}
 }
@@ -26,7 +29,7 @@ func TestRandomPlanIsVariedAndKeepsACopy(t *testing.T) {
 	sparesServers := []string{"leader-loss", "freeze-leader", "majority-loss", "sentinels-down", "partition-leader"}
 	seen := map[string]bool{}
 	var short, long, overlaps int
-	for _, f := range Random(1000, 1, time.Second, true) {
+	for _, f := range usual.Random(1000, 1, time.Second) {
 		first, second, overlap := strings.Cut(f.Name(), "+")
 		seen[first] = true
 		if slices.Contains(killsServers, second) && !slices.Contains(sparesServers, first) {
@@ -41,7 +44,7 @@ func TestRandomPlanIsVariedAndKeepsACopy(t *testing.T) {
 			long++
 		}
 	}
-	for _, name := range Names(true) {
+	for _, name := range usual.Names() {
 		if seen[name] == (name == "kill-all") {
 			t.Errorf("%s: planned is %v", name, seen[name])
 		}
@@ -52,7 +55,7 @@ func TestRandomPlanIsVariedAndKeepsACopy(t *testing.T) {
 }
 
 func TestRandomPlanWithoutPartitions(t *testing.T) {
-	for _, f := range Random(1000, 1, time.Second, false) {
+	for _, f := range (Setting{NoNamespaces: errors.ErrUnsupported}).Random(1000, 1, time.Second) {
 		if strings.Contains(f.Name(), "partition") {
 			t.Fatalf("planned %s", f.Name())
 		}
@@ -66,16 +69,30 @@ func TestNamed(t *testing.T) {
 		"crash+freeze":             "",
 		"partition-replicas+crash": "cannot follow",
 		"kill-all+freeze":          "cannot follow",
+		"power-cut":                "needs --durable",
 		"crush":                    `unknown fault "crush"`,
 		"crash+":                   `unknown fault ""`,
 		"crash+freeze+partition":   "unknown fault",
 	} {
-		plan, err := Named([]string{name}, 1, time.Second)
+		plan, err := usual.Named([]string{name}, 1, time.Second)
 		if refusal == "" && (err != nil || plan[0].Name() != name) {
 			t.Errorf("%s: %v, %v", name, plan, err)
 		}
 		if refusal != "" && (err == nil || !strings.Contains(err.Error(), refusal)) {
 			t.Errorf("%s: %v, want %q", name, err, refusal)
+		}
+	}
+}
+
+func TestDurableServersMayBeKilledButNotWipedAmidAFault(t *testing.T) {
+	for name, allowed := range map[string]bool{
+		"partition-replicas+crash":         true,
+		"freeze-replica+power-cut":         true,
+		"partition-replicas+empty-restart": false,
+		"power-cut+wiped-restart":          false,
+	} {
+		if _, err := (Setting{Durable: true}).Named([]string{name}, 1, time.Second); (err == nil) != allowed {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }

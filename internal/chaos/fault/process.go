@@ -101,17 +101,27 @@ func (t *trial) failoverLimit(ctx context.Context) (context.Context, context.Can
 	return context.WithTimeout(ctx, t.Lab.Spec().DownAfter+3*t.Lab.Spec().FailoverTimeout)
 }
 
-func (t *trial) doubleFailure(ctx context.Context) error {
-	_ = t.kill(t.master)
-	killed := time.Now()
+// awaitWrite reports whether a write that began after since is acknowledged in
+// the time that a failover may take.
+func (t *trial) awaitWrite(ctx context.Context, since time.Time) bool {
 	limited, cancel := t.failoverLimit(ctx)
 	defer cancel()
-	for !t.Wrote(killed) {
+	for !t.Wrote(since) {
 		if lab.Sleep(limited, time.Millisecond) != nil {
-			t.Violation("no successor took a write while the master was down")
-			return ctx.Err()
+			return false
 		}
 	}
+	return true
+}
+
+func (t *trial) doubleFailure(ctx context.Context) error {
+	_ = t.kill(t.master)
+	if !t.awaitWrite(ctx, time.Now()) {
+		t.Violation("no successor took a write while the master was down")
+		return ctx.Err()
+	}
+	limited, cancel := t.failoverLimit(ctx)
+	defer cancel()
 	if err := lab.Wait(limited, "the new master to have a replica", t.findSuccessor); err != nil {
 		t.Violation(err.Error())
 		return ctx.Err()

@@ -42,6 +42,8 @@ type trial struct {
 	// undo has what healing takes, besides mending the network, thawing and
 	// restarting.
 	undo []func(context.Context) error
+	// startGap is the longest pause after each restart.
+	startGap time.Duration
 }
 
 // Run breaks a healthy group whose master is given, holds the fault, and heals
@@ -82,6 +84,9 @@ func (t *trial) heal(ctx context.Context) error {
 			p.Thaw()
 		case lab.Stopped:
 			if err := p.Spawn(); err != nil {
+				return err
+			}
+			if err := lab.Sleep(ctx, between(t.rng, 0, t.startGap)); err != nil {
 				return err
 			}
 		default: // one that exited by itself stays down, and is reported
