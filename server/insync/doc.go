@@ -37,4 +37,15 @@
 // sync, pass beats to [Node.Beat], and send [Node.Ack] at once, then after every
 // read from the link, even of part of a command, and at no other time: silence
 // is how a master sees that its bytes do not arrive.
+//
+// With files. Store a [Mark] from [Node.Stamp] beside the data, and pass it to
+// [Node.Restore] after loading. Call [Node.Synced] when a master begins to feed
+// the node, and [Node.Diverged] if its stream cannot be applied. While the stored
+// mark is whole, no reply and no Ack may leave before what it covers is synced,
+// the mark included. Withhold all of an Ack: the master then drops the replica.
+//
+// # The stored mark
+//
+// A mark is one JSON object: "format", which is [MarkFormat], and the fields of
+// [Mark] that are not zero. A higher format is refused with [ErrNewerMark].
 package insync

@@ -21,7 +21,7 @@ const (
 // serve as a master. Any new master is a member that the old one needed a lease
 // from, so its own wait is enough for the whole group.
 type promise struct {
-	holder group.RunID
+	holder group.RunID // empty if an earlier incarnation made it
 	term   uint64
 	until  Time
 }
@@ -36,7 +36,7 @@ func (n *Node) promise(link Link, now Time) {
 // voidPromises forgets what was promised to a master that has since stopped.
 func (n *Node) voidPromises(o group.Order) {
 	n.promises = slices.DeleteFunc(n.promises, func(p promise) bool {
-		return p.holder == o.Retired && p.term < o.Term
+		return o.Retired != "" && p.holder == o.Retired && p.term < o.Term
 	})
 }
 
