@@ -10,6 +10,9 @@ type DB struct {
 	t     *table
 	// lapsed holds the expired keys that a Scan has met so far.
 	lapsed []Key
+	// draws are where the next samples for eviction start.
+	draws     [drawsAhead]draw
+	drawsLeft int
 }
 
 // Index returns the database's number.

@@ -3,6 +3,7 @@ package keyspace
 import (
 	"math/rand/v2"
 	"slices"
+	"time"
 )
 
 // Order says which keys are evicted first.
@@ -113,7 +114,7 @@ func (db *DB) stillRanks(cand *candidate) cell {
 func (ks *Keyspace) rank(c cell) int64 {
 	switch ks.policy.Order {
 	case LeastRecent:
-		return ks.now/1000 - int64(ks.idle(c).Seconds())
+		return ks.now/1000 - int64(ks.idle(c)/time.Second)
 	case LeastFrequent:
 		return int64(ks.frequency(c))
 	case SoonestExpiry:
@@ -127,8 +128,7 @@ func (ks *Keyspace) rank(c cell) int64 {
 // tell which segments and buckets to pass over.
 func (db *DB) sample(want int) (cost int) {
 	t, volatile := db.t, db.ks.policy.Volatile
-	random := rand.Uint64()
-	prefix, start := int(random%prefixEnd), uint8(random>>prefixBits)
+	prefix, start := db.drawPlace().split()
 	for left := t.segments; left > 0 && want > 0 && cost < searchLimit; left-- {
 		s := t.segment(prefix)
 		if cost++; s.count > 0 && (!volatile || s.earliest != never) {
@@ -139,6 +139,31 @@ func (db *DB) sample(want int) (cost int) {
 		prefix %= prefixEnd
 	}
 	return cost
+}
+
+// draw is a random place in a table of any size.
+type draw uint32
+
+func (d draw) split() (prefix int, at uint8) { return int(d % prefixEnd), uint8(d >> prefixBits) }
+
+// drawsAhead is how many places are drawn, and prefetched, together.
+const drawsAhead = 8
+
+// drawPlace returns where a sample starts.
+func (db *DB) drawPlace() draw {
+	if db.drawsLeft == 0 {
+		var buckets [2 * drawsAhead]*bucket // a sample seldom needs more than two
+		for i := range db.draws {
+			db.draws[i] = draw(rand.Uint32())
+			prefix, at := db.draws[i].split()
+			s := db.t.segment(prefix)
+			buckets[2*i], buckets[2*i+1] = &s.buckets[at], &s.buckets[at+1]
+		}
+		db.touchCells(buckets[:], headerSize)
+		db.drawsLeft = drawsAhead
+	}
+	db.drawsLeft--
+	return db.draws[db.drawsLeft]
 }
 
 func (db *DB) sampleSegment(s *segment, start uint8, want int) (found, looked int) {

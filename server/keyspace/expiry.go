@@ -112,6 +112,7 @@ func (db *DB) sweepNext(budget int) (cost int) {
 	s := t.segment(prefix)
 	if s.earliest < now {
 		s.earliest = never
+		db.prefetchDue(s, now, budget)
 		for at := range s.due {
 			if s.due[at] < now && cost < budget {
 				cost += db.sweepBucket(s, uint8(at))
@@ -129,6 +130,19 @@ func (db *DB) sweepNext(budget int) (cost int) {
 	}
 	t.shrink(prefix)
 	return cost + 1
+}
+
+// prefetchDue draws in the keys that a sweep of s will look at within budget.
+func (db *DB) prefetchDue(s *segment, now int64, budget int) {
+	var due [segmentBuckets]*bucket
+	n := 0
+	for at := range s.due {
+		if s.due[at] < now && n*bucketSlots/2 < budget {
+			due[n] = &s.buckets[at]
+			n++
+		}
+	}
+	db.touchCells(due[:n], headerSize+expirySize)
 }
 
 func (db *DB) sweepBucket(s *segment, at uint8) (cost int) {

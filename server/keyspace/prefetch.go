@@ -124,3 +124,26 @@ func (db *DB) PrefetchMembers(visits []Visit) {
 	}
 	db.ks.touched += sum
 }
+
+// touchCells loads the first n bytes of each cell in buckets, n being at most a
+// cache line, so that the misses overlap.
+func (db *DB) touchCells(buckets []*bucket, n int) {
+	var sum uint64
+	for _, b := range buckets {
+		sum += b.control
+	}
+	var room [prefetchGroup * bucketSlots]ref
+	for group := range slices.Chunk(buckets, prefetchGroup) {
+		refs := room[:0]
+		for _, b := range group {
+			for m := b.occupied(); m != 0; m = m.rest() {
+				refs = append(refs, b.slots[m.first()].ref())
+			}
+		}
+		for _, r := range refs {
+			c := db.t.slab.cell(r)
+			sum += uint64(c[0]) + uint64(c[min(n, len(c))-1])
+		}
+	}
+	db.ks.touched += sum
+}

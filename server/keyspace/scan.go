@@ -28,7 +28,11 @@ func (db *DB) Scan(cursor uint64, count int, visit func(name []byte, t Type)) ui
 	if count >= t.count {
 		steps = cursorEnd
 	}
-	for seen := 0; steps > 0 && (seen < count || count >= t.count); steps-- {
+	for seen, fetched := 0, 0; steps > 0 && (seen < count || count >= t.count); steps-- {
+		if fetched == 0 {
+			fetched = db.prefetchFrom(cursor, count-seen)
+		}
+		fetched--
 		home, prefix := uint8(cursor>>prefixBits), int(cursor%prefixEnd)
 		s := t.segment(prefix)
 		seen += db.visitHome(s, home, prefix, visit)
@@ -38,6 +42,22 @@ func (db *DB) Scan(cursor uint64, count int, visit func(name []byte, t Type)) ui
 		}
 	}
 	return cursor
+}
+
+// prefetchFrom draws in about keys keys from cursor on, and returns how many
+// steps of a scan they take.
+func (db *DB) prefetchFrom(cursor uint64, keys int) (steps int) {
+	const keysPerStep, usualName = 3, 24
+	var homes [16]*bucket
+	for ; steps < min(max(keys/keysPerStep, 1), len(homes)) && cursor < cursorEnd; steps++ {
+		prefix := int(cursor % prefixEnd)
+		s := db.t.segment(prefix)
+		homes[steps] = &s.buckets[uint8(cursor>>prefixBits)]
+		_, end := s.span(prefix)
+		cursor += uint64(end - prefix)
+	}
+	db.touchCells(homes[:steps], headerSize+usualName)
+	return steps
 }
 
 // visitHome visits the keys of s that have this home and at least this prefix.
