@@ -11,7 +11,7 @@ import (
 // its elements would have made. Otherwise they are added one at a time.
 
 func canonical(e listpack.Entry) listpack.Entry {
-	if e.IsInt {
+	if e.IsInt() {
 		return e
 	}
 	return listpack.Parse(e.Text)
@@ -22,7 +22,7 @@ func canonical(e listpack.Entry) listpack.Entry {
 func isCanonical(p listpack.Pack, longest int) bool {
 	for pos := listpack.First; pos < p.End(); {
 		e, next := p.Read(pos)
-		if len(e.Text) > longest || canonical(e).IsInt != e.IsInt || e.Size() != next-pos {
+		if len(e.Text) > longest || canonical(e).IsInt() != e.IsInt() || e.Size() != next-pos {
 			return false
 		}
 		pos = next

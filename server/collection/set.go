@@ -133,7 +133,7 @@ func (s *Set) addPacked(place int, member []byte, limits *Limits) bool {
 		return false
 	}
 	ints := isIntset(s.packed)
-	if ints && e.IsInt && (n > 0 || limits.IntsetEntries > 0) {
+	if ints && e.IsInt() && (n > 0 || limits.IntsetEntries > 0) {
 		if n < limits.IntsetEntries {
 			s.packed = intset(s.packed).insert(place, e.Int)
 		}

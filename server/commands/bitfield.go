@@ -120,7 +120,8 @@ func bitFieldRO(c *Context) {
 }
 
 func (c *Context) readFields(ops []fieldOp) {
-	if it, ok := c.readAs(c.Key, keyspace.String); ok {
+	var it keyspace.Item
+	if ok := c.readAs(&it, c.Key, keyspace.String); ok {
 		c.Out.Array(len(ops))
 		for _, op := range ops {
 			c.Out.Int(op.Get(it.Value))

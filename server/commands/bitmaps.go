@@ -63,7 +63,8 @@ func setBit(c *Context) {
 
 func getBit(c *Context) {
 	if offset, ok := c.bitOffset(c.Args[2], 1); ok {
-		if it, ok := c.readAs(c.Key, keyspace.String); ok {
+		var it keyspace.Item
+		if ok := c.readAs(&it, c.Key, keyspace.String); ok {
 			c.flag(bitmap.Bit(it.Value, offset))
 		}
 	}
@@ -124,7 +125,8 @@ func bitCount(c *Context) {
 	if !ok {
 		return
 	}
-	it, ok := c.readAs(c.Key, keyspace.String)
+	var it keyspace.Item
+	ok = c.readAs(&it, c.Key, keyspace.String)
 	switch first, last := r.within(it.Value); {
 	case !ok:
 	case first > last || r.start < 0 && r.start > r.end:
@@ -147,7 +149,8 @@ func bitPos(c *Context) {
 	if !ok {
 		return
 	}
-	it, ok := c.readAs(c.Key, keyspace.String)
+	var it keyspace.Item
+	ok = c.readAs(&it, c.Key, keyspace.String)
 	switch first, last := r.within(it.Value); {
 	case !ok:
 	case it.Type == keyspace.None && bit == 0:

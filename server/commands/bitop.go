@@ -79,7 +79,8 @@ func bitOp(c *Context) {
 	}
 	sources, size := make([][]byte, 0, 8), 0
 	for i := 3; i < len(c.Args); i++ {
-		it, ok := c.readAs(c.key(i), keyspace.String)
+		var it keyspace.Item
+		ok := c.readAs(&it, c.key(i), keyspace.String)
 		if !ok {
 			return
 		}

@@ -227,7 +227,8 @@ func bfExists(c *Context) {
 }
 
 func bfCard(c *Context) {
-	switch it, ok := c.readAs(c.Key, keyspace.Bloom); {
+	var it keyspace.Item
+	switch ok := c.readAs(&it, c.Key, keyspace.Bloom); {
 	case !ok:
 	case it.Type == keyspace.None:
 		c.Out.Int(0)
@@ -241,7 +242,8 @@ func bfInfo(c *Context) {
 		c.refuseArity()
 		return
 	}
-	it, ok := c.readAs(c.Key, keyspace.Bloom)
+	var it keyspace.Item
+	ok := c.readAs(&it, c.Key, keyspace.Bloom)
 	if !ok || it.Type == keyspace.None && !c.refuse(errNoFilter) {
 		return
 	}

@@ -20,29 +20,29 @@ func (c *Context) holds(it *keyspace.Item, t keyspace.Type) bool {
 }
 
 // only keeps the bytes of one type from ever being read as another's.
-func (c *Context) only(it keyspace.Item, t keyspace.Type) (keyspace.Item, bool) {
-	if !c.holds(&it, t) {
-		return keyspace.Item{}, false
+func (c *Context) only(it *keyspace.Item, t keyspace.Type) bool {
+	ok := c.holds(it, t)
+	if !ok {
+		*it = keyspace.Item{}
 	}
-	return it, true
+	return ok
 }
 
-// readAs returns what k holds, or else replies that it has the wrong type. A
-// missing key gives the zero Item.
-func (c *Context) readAs(k keyspace.Key, t keyspace.Type) (keyspace.Item, bool) {
-	it, found := c.db().Get(k)
-	c.counted(found)
+// readAs sets the zero Item it to what k holds, or else replies that that has
+// the wrong type. A missing key leaves it zero.
+func (c *Context) readAs(it *keyspace.Item, k keyspace.Key, t keyspace.Type) bool {
+	c.counted(c.db().Read(k, it))
 	return c.only(it, t)
 }
 
 // openAs is readAs for a command that may change the value, under the rules of
 // [keyspace.DB.Open]. adding is the arguments that may go into a packed value.
-func (c *Context) openAs(k keyspace.Key, t keyspace.Type, adding ...[]byte) (keyspace.Item, bool) {
+func (c *Context) openAs(it *keyspace.Item, k keyspace.Key, t keyspace.Type, adding ...[]byte) bool {
 	room := 0
 	for _, arg := range adding {
 		room += len(arg) + listpack.MaxEntryOverhead
 	}
-	it, _ := c.db().Open(k, t, min(room, maxRoom))
+	c.db().Open(k, t, min(room, maxRoom), it)
 	return c.only(it, t)
 }
 
@@ -51,7 +51,7 @@ func (c *Context) openAs(k keyspace.Key, t keyspace.Type, adding ...[]byte) (key
 // is up to the caller.
 func (c *Context) commit(k keyspace.Key, it *keyspace.Item, size int, class Class, event string) {
 	if size > 0 {
-		c.db().Set(k, *it)
+		c.db().Put(k, it)
 	} else {
 		c.db().Delete(k)
 	}
@@ -79,7 +79,7 @@ func (c *Context) storeResult(k keyspace.Key, it *keyspace.Item, size int, class
 
 // element replies with an element of a collection.
 func (c *Context) element(e listpack.Entry) {
-	if e.IsInt {
+	if e.IsInt() {
 		c.Out.BulkInt(e.Int)
 	} else {
 		c.Out.Bulk(e.Text)
@@ -89,7 +89,7 @@ func (c *Context) element(e listpack.Entry) {
 // atLeast parses an integer with a lower bound, or else replies with problem.
 func (c *Context) atLeast(arg []byte, least int64, problem string) (int64, bool) {
 	e := listpack.Parse(arg)
-	return e.Int, e.IsInt && e.Int >= least || c.refuse(problem)
+	return e.Int, e.IsInt() && e.Int >= least || c.refuse(problem)
 }
 
 const errNotPositive = "ERR value is out of range, must be positive"

@@ -83,7 +83,8 @@ func (c *Context) setIf(opt *options, value []byte) {
 }
 
 func digest(c *Context) {
-	switch it, ok := c.readAs(c.Key, keyspace.String); {
+	var it keyspace.Item
+	switch ok := c.readAs(&it, c.Key, keyspace.String); {
 	case !ok:
 	case it.Type == keyspace.None:
 		c.Out.Null()

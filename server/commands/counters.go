@@ -1,12 +1,11 @@
 package commands
 
 import (
-	"bytes"
 	"math"
 	"math/big"
-	"regexp"
 
 	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/server/keyspace"
 )
 
 func counterSpecs() []Spec {
@@ -39,7 +38,8 @@ func decrBy(c *Context) {
 }
 
 func (c *Context) add(delta int64) {
-	it, ok := c.db().Get(c.Key)
+	var it keyspace.Item
+	ok := c.db().Read(c.Key, &it)
 	var n int64
 	if ok {
 		if !c.stringOrNone(&it) {
@@ -94,52 +94,4 @@ func incrByFloat(c *Context) {
 	c.Notify(StringEvent, "incrbyfloat", c.Key.Name)
 	c.propagateAs(wordSet, c.Key.Name, text, wordKeepTTL)
 	c.Out.Bulk(text)
-}
-
-// Redis adds floats as C's long double. With a float64, 0.1 + 0.2 would not
-// come out as 0.3, so these are the x87's 80-bit numbers, on every platform.
-const (
-	extendedPrecision = 64
-	extendedMaxExp    = 16384
-	extendedMinExp    = -16445
-	extendedDecimals  = 17
-	maxFloatText      = 5*1024 - 1
-)
-
-// floatSyntax is what C's strtold accepts, apart from NaN and exponents so long
-// that a big.Float would round to zero. The groups are an infinity and a
-// hexadecimal number.
-var floatSyntax = regexp.MustCompile(`^(?i)[+-]?(?:(inf|infinity)|(0x(?:[0-9a-f]+\.?[0-9a-f]*|\.[0-9a-f]+)(?:p[+-]?0*\d{1,8})?)|(?:\d+\.?\d*|\.\d+)(?:e[+-]?0*\d{1,8})?)$`)
-
-// parseExtended returns nil for text that is no number, or one out of range.
-func parseExtended(text []byte) *big.Float {
-	if len(text) > maxFloatText {
-		return nil
-	}
-	base := 10
-	switch groups := floatSyntax.FindSubmatch(text); {
-	case groups == nil:
-		return nil
-	case groups[1] != nil:
-		return new(big.Float).SetInf(text[0] == '-')
-	case groups[2] != nil:
-		base = 0
-	}
-	f, _, err := big.ParseFloat(string(text), base, extendedPrecision, big.ToNearestEven)
-	if err != nil {
-		return nil
-	}
-	if exp := f.MantExp(nil); exp > extendedMaxExp || exp < extendedMinExp {
-		return nil
-	}
-	return f
-}
-
-func formatExtended(f *big.Float) []byte {
-	text := f.Append(nil, 'f', extendedDecimals)
-	text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
-	if string(text) == "-0" {
-		return text[1:]
-	}
-	return text
 }

@@ -65,7 +65,7 @@ func (c *Context) ExpireFields(budget int) (more bool) {
 // named. It returns how many.
 func (c *Context) expireFields(k keyspace.Key, named [][]byte) (n int) {
 	var h storedHash
-	h.item, _ = c.db().Open(k, keyspace.Hash, 0)
+	c.db().Open(k, keyspace.Hash, 0, &h.item)
 	h.Hash = c.hashOf(&h.item)
 	c.rewrite.begin(wordHDel, k.Name)
 	for ; n < expiryBatch && h.HasHidden(); n++ {

@@ -53,7 +53,8 @@ func (c *Context) hashOf(it *keyspace.Item) collection.Hash {
 }
 
 func (c *Context) readHash() (collection.Hash, bool) {
-	it, ok := c.readAs(c.Key, keyspace.Hash)
+	var it keyspace.Item
+	ok := c.readAs(&it, c.Key, keyspace.Hash)
 	h := c.hashOf(&it)
 	if h.HasHidden() && c.Keys.Expiry == keyspace.DeleteExpired {
 		c.expireFields(c.Key, nil)
@@ -66,10 +67,10 @@ func (c *Context) readHash() (collection.Hash, bool) {
 // openHash opens the command's key. On a master no argument is then an expired
 // field, which a replica would take for a live one.
 func (c *Context) openHash(h *storedHash, adding ...[]byte) (ok bool) {
-	h.item, ok = c.openAs(c.Key, keyspace.Hash, adding...)
+	ok = c.openAs(&h.item, c.Key, keyspace.Hash, adding...)
 	if h.Hash = c.hashOf(&h.item); h.HasHidden() && c.Keys.Expiry == keyspace.DeleteExpired {
 		c.expireFields(c.Key, c.Args[2:])
-		h.item, _ = c.openAs(c.Key, keyspace.Hash, adding...)
+		c.openAs(&h.item, c.Key, keyspace.Hash, adding...)
 		h.Hash = c.hashOf(&h.item)
 	}
 	return ok
@@ -143,7 +144,7 @@ func hincrBy(c *Context) {
 	}
 	value, _ := c.counter(&h)
 	old := listpack.Parse(value)
-	if !old.IsInt {
+	if !old.IsInt() {
 		c.Out.Error("ERR hash value is not an integer")
 		return
 	}

@@ -55,12 +55,13 @@ type storedList struct {
 }
 
 func (c *Context) readList() (collection.List, bool) {
-	it, ok := c.readAs(c.Key, keyspace.List)
+	var it keyspace.Item
+	ok := c.readAs(&it, c.Key, keyspace.List)
 	return collection.ListOf(&it), ok
 }
 
 func (c *Context) openList(l *storedList, k keyspace.Key, adding ...[]byte) (ok bool) {
-	l.item, ok = c.openAs(k, keyspace.List, adding...)
+	ok = c.openAs(&l.item, k, keyspace.List, adding...)
 	l.List, l.key = collection.ListOf(&l.item), k
 	return ok
 }

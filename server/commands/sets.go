@@ -35,12 +35,13 @@ type storedSet struct {
 }
 
 func (c *Context) readSet(k keyspace.Key) (collection.Set, bool) {
-	it, ok := c.readAs(k, keyspace.Set)
+	var it keyspace.Item
+	ok := c.readAs(&it, k, keyspace.Set)
 	return collection.SetOf(&it), ok
 }
 
 func (c *Context) openSet(s *storedSet, k keyspace.Key, adding ...[]byte) (ok bool) {
-	s.item, ok = c.openAs(k, keyspace.Set, adding...)
+	ok = c.openAs(&s.item, k, keyspace.Set, adding...)
 	s.Set, s.key = collection.SetOf(&s.item), k
 	return ok
 }

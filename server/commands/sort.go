@@ -134,7 +134,7 @@ type sorter struct {
 }
 
 func (s *sorter) text(e listpack.Entry) []byte {
-	if !e.IsInt {
+	if !e.IsInt() {
 		return e.Text
 	}
 	const block = 4 << 10

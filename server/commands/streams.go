@@ -35,13 +35,14 @@ func streamOf(it *keyspace.Item) *xstream.Stream {
 
 // openStream is openAs for a stream, which is nil for a missing key.
 func (c *Context) openStream(k keyspace.Key, it *keyspace.Item) (s *xstream.Stream, ok bool) {
-	*it, ok = c.openAs(k, keyspace.Stream)
+	ok = c.openAs(it, k, keyspace.Stream)
 	return streamOf(it), ok
 }
 
 // readStream is readAs for a stream, which is nil for a missing key.
 func (c *Context) readStream(k keyspace.Key) (*xstream.Stream, bool) {
-	it, ok := c.readAs(k, keyspace.Stream)
+	var it keyspace.Item
+	ok := c.readAs(&it, k, keyspace.Stream)
 	return streamOf(&it), ok
 }
 

@@ -39,7 +39,7 @@ type poppable struct {
 }
 
 func (p *poppable) open(c *Context, k keyspace.Key) (ok bool) {
-	p.item, ok = c.openAs(k, keyspace.SortedSet)
+	ok = c.openAs(&p.item, k, keyspace.SortedSet)
 	p.key, p.Set = k, zset.Of(&p.item)
 	return ok
 }

@@ -269,7 +269,8 @@ func zRemRange(by measure, event string) func(*Context) {
 		if !q.parse(c, c.Args[2:], false) {
 			return
 		}
-		it, ok := c.openAs(c.Key, keyspace.SortedSet)
+		var it keyspace.Item
+		ok := c.openAs(&it, c.Key, keyspace.SortedSet)
 		if !ok {
 			return
 		}

@@ -37,7 +37,8 @@ const (
 // readSorted returns the sorted set at k, which is empty for a missing key, or
 // else replies with the error.
 func (c *Context) readSorted(k keyspace.Key) (zset.Set, bool) {
-	it, ok := c.readAs(k, keyspace.SortedSet)
+	var it keyspace.Item
+	ok := c.readAs(&it, k, keyspace.SortedSet)
 	return zset.Of(&it), ok
 }
 
@@ -116,7 +117,8 @@ func (c *Context) addPairs(opt addOptions) {
 // addScored is ZADD or GEOADD once the arguments have been read. The request is
 // replicated as it came: the sum of two float64s is the same everywhere.
 func (c *Context) addScored(opt addOptions, pairs []scored) {
-	it, ok := c.openAs(c.Key, keyspace.SortedSet, c.Args[2:]...)
+	var it keyspace.Item
+	ok := c.openAs(&it, c.Key, keyspace.SortedSet, c.Args[2:]...)
 	if !ok {
 		return
 	}
@@ -184,7 +186,8 @@ func (c *Context) addOne(s *zset.Set, opt addOptions, p *scored) addOutcome {
 }
 
 func zRem(c *Context) {
-	it, ok := c.openAs(c.Key, keyspace.SortedSet)
+	var it keyspace.Item
+	ok := c.openAs(&it, c.Key, keyspace.SortedSet)
 	if !ok {
 		return
 	}

@@ -42,15 +42,22 @@ func (db *DB) find(k Key) (place, cell) {
 
 // Get returns what k holds, and counts as an access to it.
 func (db *DB) Get(k Key) (it Item, ok bool) {
+	ok = db.Read(k, &it)
+	return it, ok
+}
+
+// Read is Get into a zero Item. Copying an Item that has just been written
+// stalls the processor, so this is the form for frequent commands.
+func (db *DB) Read(k Key, it *Item) bool {
 	_, c := db.find(k)
 	if c == nil {
-		return it, false
+		return false
 	}
 	if !db.ks.NoTouch {
 		c.touch(db.ks.stamp(c, k))
 	}
-	db.t.read(c, &it)
-	return it, true
+	db.t.read(c, it)
+	return true
 }
 
 // Peek is Get without counting as an access.
@@ -82,11 +89,14 @@ func (db *DB) SetIdle(k Key, idle time.Duration) {
 
 // Set makes k hold it, whose Type must not be None, and reports whether it
 // replaced a live key.
-func (db *DB) Set(k Key, it Item) (replaced bool) {
+func (db *DB) Set(k Key, it Item) (replaced bool) { return db.Put(k, &it) }
+
+// Put is to Set as Read is to Get.
+func (db *DB) Put(k Key, it *Item) (replaced bool) {
 	t := db.t
 	p, c := t.find(k)
 	if c == nil {
-		t.insert(k, &it, db.ks.stamp(nil, k))
+		t.insert(k, it, db.ks.stamp(nil, k))
 		db.noteCreated(k)
 		return false
 	}
@@ -96,9 +106,9 @@ func (db *DB) Set(k Key, it Item) (replaced bool) {
 	}
 	t.preserve(p, c)
 	if replaced {
-		t.overwrite(p, c, k, &it, db.ks.stamp(c, k))
+		t.overwrite(p, c, k, it, db.ks.stamp(c, k))
 	} else {
-		t.overwrite(p, c, k, &it, db.ks.stamp(nil, k))
+		t.overwrite(p, c, k, it, db.ks.stamp(nil, k))
 	}
 	if !replaced {
 		db.noteCreated(k)

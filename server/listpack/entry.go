@@ -23,11 +23,19 @@ const (
 var intWidths = [...]int{2, 3, 4, 8}
 
 // Entry is a string: Text, or else the decimal digits of Int. One that was
-// read from a Pack points into it.
+// read from a Pack points into it. It has no third field, since the compiler
+// keeps no more than four words in registers.
 type Entry struct {
-	Text  []byte
-	Int   int64
-	IsInt bool
+	Text []byte
+	Int  int64
+}
+
+// intMark is where the empty Text of an integer points.
+var intMark [1]byte
+
+// IsInt reports whether e is an integer.
+func (e Entry) IsInt() bool {
+	return len(e.Text) == 0 && cap(e.Text) == 1 && &e.Text[:1][0] == &intMark[0]
 }
 
 // Digits is room for the text of any integer.
@@ -42,11 +50,11 @@ func Parse(text []byte) Entry {
 }
 
 // Int returns the entry for n.
-func Int(n int64) Entry { return Entry{Int: n, IsInt: true} }
+func Int(n int64) Entry { return Entry{intMark[:0], n} }
 
 // Bytes returns the string, using room if it is an integer.
 func (e Entry) Bytes(room *Digits) []byte {
-	if e.IsInt {
+	if e.IsInt() {
 		return strconv.AppendInt(room[:0], e.Int, 10)
 	}
 	return e.Text
@@ -54,24 +62,28 @@ func (e Entry) Bytes(room *Digits) []byte {
 
 // Equal compares two entries that are as [Parse] makes them.
 func (e Entry) Equal(other Entry) bool {
-	return e.IsInt == other.IsInt && e.Int == other.Int && string(e.Text) == string(other.Text)
+	return e.Int == other.Int && string(e.Text) == string(other.Text) && e.IsInt() == other.IsInt()
 }
 
 // Size returns the bytes that e takes in a Pack.
 func (e Entry) Size() int {
+	if n := len(e.Text); 0 < n && n < 1<<6 {
+		return n + 2
+	}
 	size := headSize(e.tag()) + len(e.Text)
 	return size + backSize(size)
 }
 
 // tag returns the first byte of e, without the bits of its number.
-func (e *Entry) tag() byte {
-	fits := func(bits int) bool { return e.Int<<(64-bits)>>(64-bits) == e.Int }
+func (e Entry) tag() byte {
+	n := e.Int
+	fits := func(bits int) bool { return n<<(64-bits)>>(64-bits) == n }
 	switch {
-	case !e.IsInt && len(e.Text) < 1<<6:
+	case !e.IsInt() && len(e.Text) < 1<<6:
 		return string6
-	case !e.IsInt && len(e.Text) < 1<<12:
+	case !e.IsInt() && len(e.Text) < 1<<12:
 		return string12
-	case !e.IsInt:
+	case !e.IsInt():
 		return string32
 	case uint64(e.Int) < 1<<7:
 		return 0
@@ -86,9 +98,9 @@ func (e *Entry) tag() byte {
 }
 
 // encode writes e at the start of b, and returns its size.
-func (e *Entry) encode(b []byte) int {
+func (e Entry) encode(b []byte) int {
 	tag, n := e.tag(), e.Int
-	if !e.IsInt {
+	if !e.IsInt() {
 		n = int64(len(e.Text))
 	}
 	size := headSize(tag)

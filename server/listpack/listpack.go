@@ -83,7 +83,11 @@ func (p Pack) Prev(pos int) int {
 // Skip returns the position n entries after pos.
 func (p Pack) Skip(pos, n int) int {
 	for range n {
-		pos = p.Next(pos)
+		if b := p[pos]; b&0xc0 == string6 { // spares most entries a call
+			pos += int(b&0x3f) + 2
+		} else {
+			pos = p.Next(pos)
+		}
 	}
 	return pos
 }
@@ -109,6 +113,10 @@ func (p Pack) At(pos int) Entry {
 
 // Read returns the entry at pos and the position after it.
 func (p Pack) Read(pos int) (e Entry, next int) {
+	if b := p[pos]; b&0xc0 == string6 {
+		end := pos + 1 + int(b&0x3f)
+		return Entry{Text: p[pos+1 : end : end]}, end + 1
+	}
 	e, size := decode(p[pos:])
 	return e, pos + size + backSize(size)
 }
@@ -134,7 +142,7 @@ func (p Pack) Positions(dst []int, stride int) []int {
 // Find looks for e at every stride-th entry: 1 for a set, 2 for the names
 // among pairs. Both e and the entries must be as [Parse] makes them.
 func (p Pack) Find(e Entry, stride int) (pos int, found bool) {
-	short, tag, last := !e.IsInt && 0 < len(e.Text) && len(e.Text) < 1<<6, byte(0), byte(0)
+	short, tag, last := !e.IsInt() && 0 < len(e.Text) && len(e.Text) < 1<<6, byte(0), byte(0)
 	if short {
 		tag, last = string6|byte(len(e.Text)), e.Text[len(e.Text)-1]
 	}

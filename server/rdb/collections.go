@@ -270,7 +270,7 @@ func (d *decoder) hashTriples() keyspace.Item {
 	d.require(p.Len()%3 == 0, badFields)
 	for pos := listpack.First; pos < p.End() && d.err == nil; pos = p.Skip(pos, 3) {
 		field, value, at := p.At(pos), p.At(p.Next(pos)), p.At(p.Skip(pos, 2))
-		d.require(at.IsInt && uint64(at.Int) <= collection.LatestFieldExpiry, badFieldTime)
+		d.require(at.IsInt() && uint64(at.Int) <= collection.LatestFieldExpiry, badFieldTime)
 		d.require(h.Set(field.Bytes(&rooms[0]), value.Bytes(&rooms[1]), max(at.Int, 0), d.limits), badFields)
 	}
 	return itemOf(&h)

@@ -100,7 +100,8 @@ func TestStreamIsDumpedAsItWasBeforeAnEdit(t *testing.T) {
 	want := streamRecord(s)
 	d, err := NewDump(ks, Aux{})
 	must(t, err)
-	it, _ := ks.DB(0).Open(k, keyspace.Stream, 0)
+	var it keyspace.Item
+	ks.DB(0).Open(k, keyspace.Stream, 0, &it)
 	s.Trim(&xstream.Trim{MaxLen: 1})
 	s.RemoveGroup(s.Groups()[0])
 	ks.DB(0).Set(k, it)

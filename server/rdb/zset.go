@@ -55,7 +55,7 @@ func (d *decoder) textScore() float64 {
 
 // parseScore returns NaN for text that is no number.
 func parseScore(e listpack.Entry) float64 {
-	if e.IsInt {
+	if e.IsInt() {
 		return float64(e.Int)
 	}
 	if score, ok := resp.ParseDouble(e.Text); ok {

@@ -46,7 +46,7 @@ func zigzag(n int64) uint64   { return uint64(n<<1 ^ n>>63) }
 func unzigzag(n uint64) int64 { return int64(n>>1) ^ -int64(n&1) }
 
 func appendElement(b []byte, e listpack.Entry) []byte {
-	if z := zigzag(e.Int); e.IsInt && z < 1<<63 {
+	if z := zigzag(e.Int); e.IsInt() && z < 1<<63 {
 		return binary.AppendUvarint(b, z<<1|1)
 	}
 	var room listpack.Digits

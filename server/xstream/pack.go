@@ -100,7 +100,7 @@ func (r *itemReader) take(n int64) []listpack.Entry {
 }
 
 func (r *itemReader) number() int64 {
-	if item := r.take(1); !r.bad && item[0].IsInt {
+	if item := r.take(1); !r.bad && item[0].IsInt() {
 		return item[0].Int
 	}
 	r.bad = true
@@ -155,7 +155,7 @@ func (s *Stream) AddPack(base ID, p listpack.Pack) error {
 		n.packed = len(p) - packedInt(n.live) - packedInt(n.dead)
 		s.bytes += cap(n.data)
 		s.len += n.live
-		s.seal(s.nodes.insert(s.LastID, n))
+		s.seal(s.addNode(s.LastID, n))
 	}
 	return nil
 }

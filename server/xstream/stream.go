@@ -45,6 +45,9 @@ type Stream struct {
 	bytes  int
 	groups map[string]*Group
 	mark   bookmark
+	// The index starts in these, so that a short stream is two allocations, not four.
+	firstChunks [1][]item[node]
+	firstNode   [1]item[node]
 }
 
 // bookmark is where the last search ended. Readers tend to follow each other,
@@ -78,14 +81,12 @@ func (s *Stream) Clone() keyspace.Object {
 func (s *Stream) Prefetch(step int, _ []byte, _ *uint64) uint64 {
 	switch {
 	case step == 0:
-		return s.LastID.Seq + uint64(s.len+s.mark.pos)
-	case s.nodes.len == 0:
+		return s.LastID.Seq + uint64(s.len+len(s.firstChunks[0])) + s.firstNode[0].id.Seq
+	case s.nodes.len == 0 || step > 2:
 		return 0
-	case step == 1:
-		return uint64(len(s.nodes.chunks[0]))
 	}
 	first, last := s.nodes.first(), s.nodes.last()
-	if step == 2 {
+	if step == 1 {
 		return first.id.Seq + last.id.Seq + uint64(len(first.value.data)+len(last.value.data))
 	}
 	tail := last.value.data
@@ -113,7 +114,7 @@ func (s *Stream) Add(id ID, fields [][]byte, limits *collection.Limits) {
 		tail = s.nodes.last()
 	}
 	if tail == nil || tail.value.isFull(size, limits) {
-		tail = s.nodes.insert(id, newNode(s.seal(tail), id, pairs, 2))
+		tail = s.addNode(id, newNode(s.seal(tail), id, pairs, 2))
 	} else {
 		s.bytes -= cap(tail.value.data)
 	}
@@ -127,6 +128,21 @@ func (s *Stream) Add(id ID, fields [][]byte, limits *collection.Limits) {
 	tail.id, s.LastID = id, id
 	s.len++
 	s.Added++
+}
+
+func (s *Stream) addNode(last ID, n node) *item[node] {
+	if s.nodes.chunks == nil {
+		s.nodes.chunks = append(s.firstChunks[:0], s.firstNode[:0])
+	}
+	added := s.nodes.insert(last, n)
+	// What the index has outgrown must not keep old nodes alive.
+	if s.nodes.len > len(s.firstNode) {
+		clear(s.firstNode[:])
+	}
+	if len(s.nodes.chunks) > len(s.firstChunks) {
+		clear(s.firstChunks[:])
+	}
+	return added
 }
 
 func (n *node) isFull(adding int, limits *collection.Limits) bool {

@@ -273,7 +273,7 @@ func (b *scoreBytes) entry(score float64) listpack.Entry {
 }
 
 func scoreOf(e listpack.Entry) float64 {
-	if e.IsInt {
+	if e.IsInt() {
 		return float64(e.Int)
 	}
 	return decodeScore(e.Text)
