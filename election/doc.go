@@ -17,7 +17,9 @@
 // committed, as two big-endian 64-bit words. It is a hint that is checked
 // against the log, so it needs neither a checksum nor an fsync.
 //
-// member.json is the [identity], written by package statefile.
+// member.json is the [identity], written by package statefile with format 1. It
+// names the directory that holds the rest: "committed", the log in raft.db as
+// hashicorp/raft-boltdb keeps it, and hashicorp/raft's snapshots/.
 //
 // # Wire format
 //

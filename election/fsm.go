@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/statefile"
 )
 
 const logFormat = 1
@@ -209,8 +210,11 @@ func (f *fsm) apply(entry *raft.Log) (verdict, error) {
 }
 
 func checkFormat(format int) error {
-	if format != logFormat {
-		return fmt.Errorf("it has format %d, and this picket reads format %d", format, logFormat)
+	switch {
+	case format > logFormat:
+		return fmt.Errorf("%w: it has format %d, and this one reads up to %d", statefile.ErrNewer, format, logFormat)
+	case format < 1:
+		return fmt.Errorf("%w: it has no format", statefile.ErrDamaged)
 	}
 	return nil
 }

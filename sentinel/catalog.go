@@ -17,8 +17,7 @@ import (
 	"github.com/picket-ha/picket/sentinel/config"
 )
 
-// catalogFormat is the version of the catalog's files: globals.json holds a
-// storedGlobals, and each file in groups/ a storedGroup.
+// catalogFormat is the version of the catalog's files.
 const catalogFormat = 1
 
 // entry is what this sentinel has been told of one group. It is never changed.

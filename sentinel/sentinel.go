@@ -5,6 +5,12 @@
 // when a record is committed, a node or a peer's report changes, a step ends or
 // a deadline passes; nothing polls. Every sentinel's watches report and publish
 // events, and only the leader's act. Lookups never wait for a watch.
+//
+// # Stored formats
+//
+// What commands have changed in the config is kept in the state directory, by
+// package statefile with format 1: globals.json holds a [storedGlobals], and
+// groups/ a [storedGroup] for each group, named by the SHA-224 of its name.
 package sentinel
 
 import (

@@ -79,7 +79,7 @@ func (p *plan) unrecorded(nodes []*node) (latest *node) {
 	for _, n := range nodes {
 		s, id := n.info.Picket, n.info.ReplID
 		known := slices.Contains(p.rec.Abandoned, id) || slices.ContainsFunc(p.rec.History, func(b group.Branch) bool { return b.ID == id })
-		if s == nil || known || s.DataEpoch <= p.rec.Announced.Epoch {
+		if s == nil || known || s.DataEpoch <= p.rec.Announced.Epoch || s.DataEpoch > p.rec.Term {
 			continue
 		}
 		// One that had a full sync does not know where the stream branched.

@@ -1,9 +1,9 @@
 // Package nodefile keeps what a data server must remember of its sentinels
 // across a restart: its node id and their last order.
 //
-// The file is picket-node-<port>.json in the server's dir, a [statefile]. It is
-// first written when an order arrives, so a server that no sentinel enrols
-// leaves nothing behind.
+// The file is picket-node-<port>.json in the server's dir, a [statefile] of
+// format 1 that holds a [State]. It is first written when an order arrives, so a
+// server that no sentinel enrols has none.
 package nodefile
 
 import (
