@@ -26,6 +26,7 @@ type bench struct {
 	columns  []column
 	runs     int
 	together int
+	burden   burden
 	progress io.Writer
 
 	trials []*trial
@@ -44,6 +45,7 @@ type trial struct {
 	done   bool
 	result scenario.Result
 	err    error
+	rate   float64 // of the load before the fault
 }
 
 // slow reports whether the trial's figures are seconds spent waiting for
@@ -58,7 +60,7 @@ func (b *bench) measure(ctx context.Context) {
 			for _, c := range b.columns {
 				t := &trial{row: row, column: c}
 				b.trials = append(b.trials, t)
-				if t.slow() {
+				if t.slow() && b.burden.megabytes == 0 {
 					slow = append(slow, t)
 				} else {
 					quick = append(quick, t)
@@ -102,7 +104,9 @@ func (t *trial) boot(ctx context.Context) {
 func (b *bench) play(ctx context.Context, t *trial) {
 	if t.lab != nil {
 		defer t.lab.Close()
-		if t.err == nil {
+		if t.err == nil && b.burden.megabytes > 0 {
+			t.result, t.err = b.burden.play(ctx, t)
+		} else if t.err == nil {
 			t.result, t.err = t.row.Play(ctx, t.lab, lab.WriterOptions{})
 		}
 	}
@@ -140,6 +144,9 @@ func (t *trial) outcome() string {
 	var figures []string
 	for _, m := range t.row.Shows {
 		figures = append(figures, m.Name+": "+format(m, m.Of(t.result)))
+	}
+	if t.rate > 0 {
+		figures = append(figures, fmt.Sprintf("load: %.0f commands/s", t.rate))
 	}
 	return strings.Join(figures, ", ")
 }

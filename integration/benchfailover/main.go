@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/picket-ha/picket/integration/scenario"
 	"github.com/picket-ha/picket/internal/lab"
@@ -25,10 +26,13 @@ func main() {
 	systems := flag.String("systems", "", "the systems to measure, separated by commas (default all that are installed): "+strings.Join(names(columns(""), columnName), ", "))
 	runs := flag.Int("n", 3, "runs of each fault on each system")
 	together := flag.Int("together", 12, "how many of the runs that wait for stock Sentinel's timers go at once")
+	var burden burden
+	flag.IntVar(&burden.megabytes, "load", 0, "fill each group with this many `MB`, and keep its master under full load")
+	flag.DurationVar(&burden.steady, "steady", 5*time.Second, "with -load, how long the load runs before each fault")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	b := &bench{runs: *runs, together: *together, progress: os.Stderr}
+	b := &bench{runs: *runs, together: *together, burden: burden, progress: os.Stderr}
 	err := b.choose(*binary, *rows, *systems)
 	if err == nil {
 		err = b.run(ctx, os.Stdout)
@@ -61,8 +65,9 @@ func columns(binary string) []column {
 	}
 }
 
-func rowName(s scenario.Scenario) string { return s.Name }
-func columnName(c column) string         { return c.name }
+func rowName(s scenario.Scenario) string  { return s.Name }
+func metricName(m scenario.Metric) string { return m.Name }
+func columnName(c column) string          { return c.name }
 
 // choose sets the rows and columns from the flags.
 func (b *bench) choose(binary, rows, systems string) (err error) {
@@ -71,12 +76,19 @@ func (b *bench) choose(binary, rows, systems string) (err error) {
 		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case b.runs < 1 || b.together < 1:
 		return errors.New("-n and -together must be at least 1")
+	case b.burden.megabytes < 0:
+		return errors.New("-load must not be negative")
 	}
 	if binary, err = filepath.Abs(binary); err != nil {
 		return err
 	}
 	if b.rows, err = selected(scenario.All(), rows, rowName); err != nil {
 		return fmt.Errorf("-rows: %w", err)
+	}
+	for i, row := range b.rows {
+		if b.burden.megabytes > 0 && !slices.Contains(names(row.Shows, metricName), failovers.Name) {
+			b.rows[i].Shows = append(slices.Clip(row.Shows), failovers)
+		}
 	}
 	chosen, err := selected(columns(binary), systems, columnName)
 	if err != nil {

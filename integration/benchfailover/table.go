@@ -26,9 +26,13 @@ func (b *bench) print(out io.Writer) {
 	fmt.Fprintf(out, `
 Median (worst) of %d runs, on %s/%s with %d CPUs. 3 servers and 3 sentinels on loopback,
 down-after 1000 unless stated, %d writes/s through go-redis with retries off and a %v timeout.
-Stock Sentinel has no Raft leader, so one of its sentinels stands in. Its failovers are
-measured up to %d at a time, and everything else alone.
-`, b.runs, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), lab.DefaultRate, lab.DefaultTimeout, b.together)
+Stock Sentinel has no Raft leader, so one of its sentinels stands in.
+`, b.runs, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), lab.DefaultRate, lab.DefaultTimeout)
+	if b.burden.megabytes > 0 {
+		fmt.Fprintln(out, b.burden)
+	} else {
+		fmt.Fprintf(out, "Its failovers are measured up to %d at a time, and everything else alone.\n", b.together)
+	}
 }
 
 func (b *bench) cell(row scenario.Scenario, c column, m scenario.Metric) string {
