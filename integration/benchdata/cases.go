@@ -57,6 +57,7 @@ func stringSuites() []suite {
 		{name: "strings 1 MB", keys: 200, value: 1 << 20, fill: set.steps, cases: []benchCase{get.at(1, level).over(10), set.at(1, level).over(10)}},
 		{name: "counters", keys: million, fill: steps("SET n:{key} 1", "+OK"), cases: []benchCase{
 			do("INCR", "INCR n:{key}", ":"),
+			do("INCRBYFLOAT", "INCRBYFLOAT f:{key} 0.25", "$"),
 			do("INCRBY and EXPIRE", "INCRBY n:{key} 7", ":", "EXPIRE n:{key} 3600", ":1").heldAside(),
 			do("MULTI", "MULTI", "+OK", "INCR n:{key}", "+QUEUED", "INCR n:{any}", "+QUEUED", "EXEC", "*2"),
 		}},

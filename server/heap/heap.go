@@ -6,6 +6,8 @@
 package heap
 
 import (
+	"cmp"
+	"math"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
@@ -24,6 +26,8 @@ type Figures struct {
 	Active int64
 	// Held is all that the runtime has from the system and has not given back.
 	Held int64
+	// Free is the part of Held that nothing uses.
+	Free int64
 	// Collections counts the collections so far.
 	Collections int64
 }
@@ -38,10 +42,11 @@ func Read() Figures {
 		{Name: "/memory/classes/total:bytes"},
 		{Name: "/memory/classes/heap/released:bytes"},
 		{Name: "/gc/cycles/total:gc-cycles"},
+		{Name: "/memory/classes/heap/free:bytes"},
 	}
 	metrics.Read(samples)
 	n := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
-	return Figures{Live: n(0), Scannable: n(1), Allocated: n(2), Active: n(2) + n(3), Held: n(4) - n(5), Collections: n(6)}
+	return Figures{Live: n(0), Scannable: n(1), Allocated: n(2), Active: n(2) + n(3), Held: n(4) - n(5), Collections: n(6), Free: n(7)}
 }
 
 const (
@@ -60,6 +65,8 @@ type Governor struct {
 	mostNeeded int64 // since memory was last released
 	releasedAt time.Time
 	releasing  atomic.Bool
+	ceiling    int64
+	rest       rest
 }
 
 func headroom(bytes int64) int64 { return max(bytes/headroomShare, minHeadroom) }
@@ -76,10 +83,25 @@ func percent(f Figures, limit int64) int {
 	return int(min(100*max(room, headroom(f.Live/2))/max(f.Live, 1), goDefault)) / step * step
 }
 
+// ceiling returns the memory limit for the runtime, or 0 for none. Under one, it
+// gives back free pages that new values do not fit into as fast as it takes
+// others. The ceiling stays above what the pacing allows, so it starts no collection.
+func ceiling(f Figures, limit int64, percent int) int64 {
+	if limit == 0 {
+		return 0
+	}
+	// The runtime aims up to 5% below its limit.
+	const marginShare, steps = 12, 64
+	objects := max(limit, f.Allocated, f.Live+f.Live/100*int64(percent))
+	inUse := objects + f.Held - f.Free - f.Allocated
+	step := max(limit/steps, 1<<20)
+	return (min(inUse, math.MaxInt64/2) + max(inUse/marginShare, minHeadroom)) / step * step
+}
+
 // Tend is to be called several times a second, with the bytes that the data
 // needs and their limit, or 0. settled says that nothing still refers to deleted
-// data. Work goes to start, to run beside the owner. A GOGC in the environment
-// turns the pacing off.
+// data. Work goes to start, to run beside the owner. GOGC and GOMEMLIMIT in the
+// environment take the place of its own settings.
 func (g *Governor) Tend(now time.Time, needed, limit int64, settled bool, start func(func())) {
 	f := Read()
 	// A change of the setting stops the program for a moment.
@@ -88,13 +110,17 @@ func (g *Governor) Tend(now time.Time, needed, limit int64, settled bool, start 
 			debug.SetGCPercent(p)
 		}
 	}
+	if c := ceiling(f, limit, g.percent); c != g.ceiling {
+		if g.ceiling = c; os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(cmp.Or(c, math.MaxInt64))
+		}
+	}
 	g.mostNeeded = max(g.mostNeeded, needed)
 	// Deleting makes no allocation, so nothing else would start a collection.
 	shrunk := settled && g.mostNeeded-needed > headroom(g.mostNeeded)
-	// Freed memory that new values do not fit into would stay for minutes.
-	hoards := limit > 0 && f.Held > limit+headroom(limit) && f.Held-f.Active > minHeadroom+headroom(f.Active)
-	if (shrunk || hoards) && now.Sub(g.releasedAt) >= releasePause && g.Release(start) {
-		g.mostNeeded, g.releasedAt = needed, now
+	rested := g.rest.follows(now, needed) && settled
+	if (shrunk || rested) && now.Sub(g.releasedAt) >= releasePause && g.Release(start) {
+		g.mostNeeded, g.releasedAt, g.rest.tidied = needed, now, needed
 	}
 }
 

@@ -1,6 +1,7 @@
 package heap
 
 import (
+	"slices"
 	"testing"
 	"time"
 )
@@ -40,6 +41,34 @@ func TestMemoryIsReleasedOnceTheDataHasShrunk(t *testing.T) {
 		g.Tend(now, step.needed*mib, 0, step.settled, func(work func()) { released = true; work() })
 		if released != step.releases {
 			t.Errorf("step %d: released is %t", i, released)
+		}
+	}
+}
+
+func TestMemoryIsReleasedOnceGrowthHasEnded(t *testing.T) {
+	var g Governor
+	var releases []int
+	now := time.Now()
+	for i, needed := range []int64{100, 200, 300, 300, 300, 310, 310, 400, 400} {
+		now = now.Add(releasePause)
+		g.Tend(now, needed*mib, 0, true, func(work func()) { releases = append(releases, i); work() })
+	}
+	if !slices.Equal(releases, []int{3, 8}) {
+		t.Errorf("released at steps %v", releases)
+	}
+}
+
+func TestCeilingLeavesRoomForThePacing(t *testing.T) {
+	for _, c := range []struct{ live, gaps, free, limit, want int64 }{
+		{100, 0, 0, 0, 0},
+		{100, 0, 0, 960, 1035},
+		{1000, 0, 500, 960, 1185},
+		{1000, 200, 500, 960, 1395},
+		{3000, 0, 0, 960, 3570},
+	} {
+		f := Figures{Live: c.live * mib, Allocated: c.live * mib, Free: c.free * mib, Held: (c.live + c.gaps + c.free) * mib}
+		if got := ceiling(f, c.limit*mib, 10) / mib; got != c.want {
+			t.Errorf("%+v: got %d", c, got)
 		}
 	}
 }

@@ -19,13 +19,13 @@ const (
 	holeShare = 16
 )
 
-// classSizes steps by cellAlign to 256 and by an eighth of a power of two from
+// classSizes steps by cellAlign to 256 and by a sixteenth of a power of two from
 // there. classOf maps a size, in units of cellAlign, to the least that fits.
 var classSizes, classOf = func() (sizes []int, of [maxCell/cellAlign + 1]uint8) {
 	for size, step := minCell, cellAlign; size <= maxCell; size += step {
 		sizes = append(sizes, size)
 		if size >= 256 && size&(size-1) == 0 {
-			step = size / 8
+			step = size / 16
 		}
 	}
 	class := 0
