@@ -120,6 +120,9 @@ func openDirectory(l Layout) (*directory, error) {
 	if d.manifest, err = l.ReadManifest(); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
+	if err == nil && !d.empty() {
+		_ = l.FS.Remove(l.path(l.Name + firstSuffix)) // there is one only after a crash
+	}
 	if err == nil {
 		err = d.syncNames() // the last process may have been killed before it did
 	}

@@ -48,7 +48,7 @@ type Progress struct {
 }
 
 // Log takes the replication stream, and has a goroutine of its own store it. One
-// goroutine owns it. Only [Log.Open], [Log.Resume] and [Log.Close] wait for the disk.
+// goroutine owns it. Only Open, Resume, Settle and Close wait for the disk.
 //
 // A new Log has no file, and drops what it is given. It gets one from Resume, or
 // from a rewrite: [Log.Prepare], then [Log.Cut], then [Log.Commit] or [Log.Abort].
@@ -65,10 +65,10 @@ type Log struct {
 	second, stamped int64
 }
 
-// NewLog returns a log that must be closed. post has the owner call a function,
-// and then look at [Log.Progress].
-func NewLog(layout Layout, post func(func())) *Log {
-	return &Log{w: newWriter(layout, post)}
+// NewLog returns a log that must be closed. notify tells the owner, from another
+// goroutine, that there is progress or that a rewrite has an outcome.
+func NewLog(layout Layout, notify func()) *Log {
+	return &Log{w: newWriter(layout, notify)}
 }
 
 // Open locks the files, and returns those to load, of which there may be none.
@@ -168,6 +168,26 @@ func recycle(buf []byte) []byte {
 
 // Progress returns what the disk has done by now.
 func (l *Log) Progress() Progress { return l.w.published() }
+
+// Unsynced returns a copy of the commands and annotations that have been flushed
+// and are not synced.
+func (l *Log) Unsynced() (text []byte) {
+	w := l.w
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for at := w.progress.Released; at < w.end.position; {
+		run := w.buffer.Bytes(at, w.end.position)
+		text, at = append(text, run...), at+int64(len(run))
+	}
+	return text
+}
+
+// Settle waits until all that has been taken is synced.
+func (l *Log) Settle() error {
+	settled := make(chan error)
+	l.then(func(syncErr error) { settled <- syncErr })
+	return <-settled
+}
 
 // then has the writer run step once it has tried to sync all that was taken.
 func (l *Log) then(step func(syncErr error)) {

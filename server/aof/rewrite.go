@@ -8,7 +8,11 @@ import (
 
 // Rewrite is one replacement of the files by a snapshot and what follows it.
 type Rewrite struct {
-	// BasePath is where the owner must put the snapshot, durably.
+	// Outcome gets one value for [Log.Prepare], and one for [Log.Commit]. After an
+	// error the rewrite is over.
+	Outcome chan error
+	// BasePath is where the owner must put the snapshot, durably, once Prepare
+	// has succeeded.
 	BasePath string
 
 	// The rest is the writer's.
@@ -17,13 +21,11 @@ type Rewrite struct {
 	err error
 }
 
-// Prepare begins a rewrite, and posts ready. Only one may be under way.
-func (l *Log) Prepare(ready func(*Rewrite, error)) {
-	w := l.w
-	w.enqueue(func(error) {
-		r, err := w.prepare()
-		w.post(func() { ready(r, err) })
-	})
+// Prepare begins a rewrite. Only one may be under way.
+func (l *Log) Prepare() *Rewrite {
+	r, w := &Rewrite{Outcome: make(chan error, 1)}, l.w
+	w.enqueue(func(error) { w.report(r, w.prepare(r)) })
+	return r
 }
 
 // Cut begins a new incremental file. It comes at the moment of the snapshot,
@@ -36,14 +38,9 @@ func (l *Log) Cut(r *Rewrite, m insync.Mark) {
 	l.Mark(m)
 }
 
-// Commit makes the snapshot, of size bytes, the base, and posts done. The older
-// files are then removed. After an error the rewrite is over, as after Abort.
-func (l *Log) Commit(r *Rewrite, size int64, done func(error)) {
-	w := l.w
-	l.then(func(syncErr error) {
-		err := w.commit(r, size, syncErr)
-		w.post(func() { done(err) })
-	})
+// Commit makes the snapshot, of size bytes, the base, and removes the older files.
+func (l *Log) Commit(r *Rewrite, size int64) {
+	l.then(func(syncErr error) { l.w.report(r, l.w.commit(r, size, syncErr)) })
 }
 
 // Abort ends a rewrite that has not been committed.
@@ -51,17 +48,22 @@ func (l *Log) Abort(r *Rewrite) {
 	l.w.enqueue(func(error) { l.w.abort(r) })
 }
 
-func (w *writer) prepare() (_ *Rewrite, err error) {
+func (w *writer) report(r *Rewrite, err error) {
+	w.publish()
+	r.Outcome <- err
+	w.notify()
+}
+
+func (w *writer) prepare(r *Rewrite) (err error) {
+	w.removing.Wait() // what an earlier process has left may have the next name
 	if w.dir == nil {
 		if w.dir, err = openDirectory(w.layout); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if err := w.dir.declareFirst(); err != nil {
-		return nil, err
-	}
-	base := w.dir.nextEntry(&w.dir.baseSeq, "base.rdb")
-	return &Rewrite{BasePath: w.dir.path(base.Name), base: base}, nil
+	r.base = w.dir.nextEntry(&w.dir.baseSeq, "base.rdb")
+	r.BasePath = w.dir.path(r.base.Name)
+	return w.dir.declareFirst()
 }
 
 // cut lists the new file at once if it carries on from the listed ones, so that
@@ -102,7 +104,6 @@ func (w *writer) commit(r *Rewrite, size int64, syncErr error) error {
 		return err
 	}
 	w.listed, w.older, w.baseSize = true, size, size+w.fileSize(w.cursor)
-	w.publish()
 	w.remove(w.dir.unlisted()...)
 	return nil
 }

@@ -82,7 +82,7 @@ func (h *handover) published() Progress {
 type writer struct {
 	handover
 	layout Layout
-	post   func(func())
+	notify func()
 
 	dir  *directory // nil while the files are not locked
 	file disk.File  // nil while the log is dropped
@@ -108,8 +108,8 @@ type writer struct {
 	closed   bool
 }
 
-func newWriter(layout Layout, post func(func())) *writer {
-	w := &writer{layout: layout, post: post}
+func newWriter(layout Layout, notify func()) *writer {
+	w := &writer{layout: layout, notify: notify}
 	w.buffer.Retain()
 	w.wake, w.progress.SyncedOffset = make(chan struct{}, 1), -1
 	go func() {
@@ -327,6 +327,6 @@ func (w *writer) publish() {
 	changed := *p != before
 	w.mu.Unlock()
 	if changed {
-		w.post(func() {})
+		w.notify()
 	}
 }

@@ -21,8 +21,6 @@ import (
 const (
 	defaultPort = 6379
 	mib         = 1 << 20
-
-	noPersistence = "picket server has no append-only file"
 )
 
 // Config is the settings of one server. A copy shares nothing that is edited.
@@ -32,6 +30,7 @@ type Config struct {
 	Scripting
 	Memory
 	Snapshots
+	Appending
 	// File is the config file's absolute path, or empty.
 	File string
 
@@ -84,12 +83,13 @@ func Default() Config {
 		},
 		Memory:    defaultMemory(),
 		Snapshots: defaultSnapshots(),
+		Appending: defaultAppending(),
 	}
 }
 
 // Table returns the directives, bound to c.
 func (c *Config) Table() conf.Table {
-	return slices.Concat(c.replicationTable(), c.dataTable(), c.snapshotTable(), c.memoryTable(), c.observingTable(), c.scriptingTable(), c.packingTable(), conf.Table{
+	return slices.Concat(c.replicationTable(), c.dataTable(), c.snapshotTable(), c.appendingTable(), c.memoryTable(), c.observingTable(), c.scriptingTable(), c.packingTable(), conf.Table{
 		{Name: "sentinel-managed", Fixed: true, Value: conf.Bool(&c.Managed)},
 		{Name: "sync-timeout", Value: conf.Duration(&c.SyncTimeout, time.Millisecond, 10, math.MaxInt32)},
 		{Name: "shutdown-timeout", Value: seconds(&c.ShutdownTimeout, 0)},
@@ -128,7 +128,6 @@ func (c *Config) replicationTable() conf.Table {
 // read several of them, so those that cannot be turned on are settings too.
 func (c *Config) dataTable() conf.Table {
 	return conf.Table{
-		{Name: "appendonly", Value: pinned("no", noPersistence, is("no"))},
 		{Name: "cluster-enabled", Fixed: true, Value: pinned("no", "cluster mode is not supported", is("no"))},
 		{Name: "databases", Fixed: true, Value: pinned(strconv.Itoa(keyspace.Databases), "there are always 16 databases", func(s string) bool {
 			_, err := conf.ParseInt(s, 1, keyspace.Databases)

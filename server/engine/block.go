@@ -207,7 +207,7 @@ func (e *Engine) abandon(c *Client, problem string) {
 		e.failed(c, r, from)
 	} else {
 		c.out.NullArray()
-		c.hold(from, e.node.Read(e.uptime()))
+		c.hold(from, e.readGate())
 	}
 	c.tracking.caching = false
 	if c.replies != replyOn {
@@ -270,7 +270,7 @@ func clientUnblock(c *Client, args [][]byte) {
 		c.e.abandon(target, problem)
 		c.out.Int(1)
 	case target != nil && target.stall.reason == forReplicas:
-		target.stall = stall{reason: forReplicas, problem: problem} // it now wants no replicas
+		target.stall = stall{reason: forReplicas, wants: target.stall.wants.none(), problem: problem}
 		c.out.Int(1)
 	default:
 		c.out.Int(0)

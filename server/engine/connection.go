@@ -45,7 +45,7 @@ func reset(c *Client, _ [][]byte) {
 func publish(deliver func(channel, payload []byte) int) handler {
 	return func(c *Client, args [][]byte) {
 		if c.e.streams() {
-			c.e.appendCommand(c.db, args)
+			c.e.appendMessage(c.db, args)
 		}
 		c.out.Int(int64(deliver(args[1], args[2])))
 	}

@@ -33,6 +33,7 @@ func debugCommands() []spec {
 		{Name: "digest", Arity: 2, Handler: debugDigest, Summary: "Return a fingerprint of all the data."},
 		{Name: "digest-value", Arity: -2, Handler: debugDigestValue, Syntax: "[<key> ...]", Summary: "Return fingerprints of values."},
 		{Name: "error", Arity: 3, Handler: debugError, Syntax: "<text>", Summary: "Reply with an error."},
+		{Name: "loadaof", Arity: 2, Handler: debugLoadAOF, Summary: "Replace the data by what the append-only file holds."},
 		{Name: "log", Arity: 3, Handler: debugLog, Syntax: "<text>", Summary: "Write to the log."},
 		{Name: "object", Arity: 3, Handler: debugObject, Syntax: "<key>", Summary: "Describe how a key is kept."},
 		{Name: "pause-cron", Arity: 3, Handler: debugPauseCron, Syntax: "(0|1)", Summary: "Put off the periodic work for an hour, or resume it."},

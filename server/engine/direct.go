@@ -81,7 +81,7 @@ func (c *Client) maySendNow() bool {
 	if _, ok := c.conn.(gatherer); !ok || c.congested || len(c.holds) > 0 || c.replies != replyOn {
 		return false
 	}
-	return !e.node.Enrolled() || e.node.Open(e.node.Read(e.uptime()))
+	return !e.gatesReads() || e.passes(e.readGate())
 }
 
 // produced grows by the size of each reply, until the buffer is next compacted.

@@ -65,8 +65,8 @@ func (e *Engine) execute(c *Client, r *request, flags command.Flags) {
 	var gate insync.Gate
 	if w.changed {
 		c.wrote, gate = e.stream.End(), e.wrote()
-	} else if ran && (flags&touchesData != 0 || w.revealed) && e.node.Enrolled() {
-		gate = e.node.Read(e.uptime())
+	} else if ran && (flags&touchesData != 0 || w.revealed) && e.gatesReads() {
+		gate = e.readGate()
 	}
 	if !c.closed {
 		if (wasReplica || c.replies != replyOn) && c.stall.reason != forKeys {
@@ -135,6 +135,7 @@ func (e *Engine) mustWait(c *Client, r *request, flags command.Flags) bool {
 	}
 	fenced := now.node == insync.Wait && flags&touchesData != 0
 	paused := now.pause == pauseAll || (now.pause == pauseWrites && flags&(command.Write|command.MayReplicate) != 0 && !isHello(r))
+	paused = paused || (now.slowDisk && flags&command.Write != 0)
 	if fenced || paused {
 		c.stallFor(stall{reason: forAdmission, under: now})
 	}
@@ -252,6 +253,8 @@ func (e *Engine) refusal(c *Client, r *request, flags command.Flags, context acl
 		return pubsub.NotAllowed(s.FullName)
 	case (c.isReplica() || c.monitors) && flags&(touchesData|command.PubSub) != 0:
 		return "ERR Replica can't interact with the keyspace"
+	case e.aof.doubted.any() && e.revealsDoubt(r):
+		return e.logRefusal()
 	}
 	return e.roleRefusal(flags)
 }

@@ -152,6 +152,7 @@ type Engine struct {
 	loading *restoring // nil once the data is loaded
 	files   snapshotFiles
 	saves   saves
+	aof     appending
 	failure error
 
 	background sync.WaitGroup

@@ -53,6 +53,8 @@ type replica struct {
 	beats   []beat
 	acked   int64
 	ackedAt time.Time
+	// syncedNext is one more than the offset that it has on its disk, or 0.
+	syncedNext int64
 }
 
 type replicaState uint8

@@ -150,7 +150,7 @@ func (e *Engine) infoPersistence(t *infoText) {
 	e.infoLoading(t)
 	t.flag("async_loading", !e.isMaster() && e.upstream.transferring())
 	e.infoSaves(t)
-	t.flag("aof_enabled", false)
+	e.infoAppending(t)
 }
 
 func (e *Engine) infoStats(t *infoText) {

@@ -61,7 +61,9 @@ func (e *Engine) restore() {
 	if e.cfg.Saves() && !e.claimDumpFile() {
 		return
 	}
-	e.restoreSnapshot()
+	if !e.restoreLog() {
+		e.restoreSnapshot()
+	}
 }
 
 // claimDumpFile reports false, having failed the start, if another server has the
@@ -168,7 +170,9 @@ func (e *Engine) loaded(m insync.Mark) {
 		e.log.Info().Int("keys", e.keys.Len()).Int64("bytes", size).Dur("took", time.Since(l.since)).Msg("loaded the data")
 	}
 	e.resume(m)
-	l.then()
+	if e.startLog(); e.failure == nil {
+		l.then()
+	}
 }
 
 // WhenLoaded calls f once the server has its data, which may be now.

@@ -19,7 +19,10 @@ func (e *Engine) mark(whole bool) insync.Mark {
 
 // markChanged follows every change of the mark other than by bytes added to the
 // stream, before any more are added.
-func (e *Engine) markChanged() { e.news = true }
+func (e *Engine) markChanged() {
+	e.news = true
+	e.markLog()
+}
 
 // resume takes the role that the node file or else the config gives, once the
 // data that m describes has been loaded.

@@ -72,7 +72,7 @@ func (c *Client) hold(from int, gate insync.Gate) {
 	e := c.e
 	if last := len(c.holds) - 1; last >= 0 && (c.holds[last].turn == e.turn || len(c.holds) >= maxHolds) {
 		c.holds[last].gate = c.holds[last].gate.Merge(gate)
-	} else if !e.node.Open(gate) {
+	} else if !e.passes(gate) {
 		c.holds = append(c.holds, hold{from: from, gate: gate, turn: e.turn})
 		e.holding.add(c)
 	}
@@ -82,7 +82,7 @@ func (c *Client) hold(from int, gate insync.Gate) {
 // any are still held.
 func (c *Client) release() bool {
 	opened := 0
-	for opened < len(c.holds) && c.e.node.Open(c.holds[opened].gate) {
+	for opened < len(c.holds) && c.e.passes(c.holds[opened].gate) {
 		c.heldPushes -= c.holds[opened].pushes
 		opened++
 	}

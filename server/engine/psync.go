@@ -25,6 +25,7 @@ func replconf(c *Client, args [][]byte) {
 		c.out.Error(command.SyntaxError)
 		return
 	}
+	c.noteSynced(args[1:])
 	for pair := range slices.Chunk(args[1:], 2) {
 		switch option, value := pair[0], pair[1]; {
 		case command.Is(option, "ack"):

@@ -52,7 +52,7 @@ func (e *Engine) sendPushes(gate insync.Gate) {
 		if c.pushes.Buf = c.pushes.Buf[:0]; cap(c.pushes.Buf) > smallBuffer {
 			c.pushes.Buf = nil
 		}
-		if !e.node.Open(gate) {
+		if !e.passes(gate) {
 			c.hold(from, gate)
 		}
 		if last := len(c.holds) - 1; last >= 0 {
@@ -107,7 +107,7 @@ func (e *Engine) announceMisses(db int, r *request) {
 // tendPushes follows the changes that no client has asked for, such as expiry.
 func (e *Engine) tendPushes() {
 	if len(e.pushed.items) > 0 || len(e.tracker.changed) > 0 {
-		e.sendPushes(e.node.Read(e.uptime()))
+		e.sendPushes(e.readGate())
 	}
 	if len(e.blocking.ready) > 0 {
 		e.serveReady()

@@ -34,6 +34,7 @@ func debugReload(c *Client, args [][]byte) {
 		if err == nil {
 			e.dropReplicas()
 			e.history = replication.History{ID: replication.NewID()}
+			e.detachLog()
 			e.markChanged()
 		}
 		c.replyWith(err)

@@ -76,6 +76,7 @@ func (s *saves) closeSource() {
 
 func (e *Engine) closeFiles() {
 	e.closeSnapshotFiles()
+	e.closeLog()
 	e.saves.closeSource()
 	if held := e.saves.lock.held; held != nil {
 		held.Close()
@@ -142,7 +143,7 @@ func (e *Engine) diskRefusal() string {
 	if e.savesFail() {
 		return "MISCONF Writes are refused until a snapshot can be saved again (stop-writes-on-bgsave-error): " + e.saves.failure.Error()
 	}
-	return ""
+	return e.logRefusal()
 }
 
 // saveInBackground gives up a save that is under way for one of the present data.
@@ -193,6 +194,7 @@ func (e *Engine) flushedAll() {
 
 // resynced follows a full sync, after which the file holds another history.
 func (e *Engine) resynced() {
+	e.detachLog()
 	if e.data.Changes++; e.cfg.Saves() || e.saves.exists {
 		e.saveInBackground()
 	}
@@ -201,6 +203,7 @@ func (e *Engine) resynced() {
 // saveAtExit stores what the next start needs, and reports whether the server
 // may exit. After true it must run no more commands.
 func (e *Engine) saveAtExit(o config.ShutdownOptions) bool {
+	e.completeLog()
 	if e.loading != nil || o.NoSave || (!o.Save && !e.cfg.Saves()) {
 		return true
 	}
@@ -220,6 +223,11 @@ func saveCommands() []spec {
 	return []spec{
 		{Name: "save", Arity: 1, Flags: adminLoaded | command.NoMulti, Handler: save, Summary: "Write the RDB file, making all clients wait."},
 		{Name: "bgsave", Arity: -1, Flags: adminLoaded, Handler: bgSave, Summary: "Write the RDB file in the background."},
+		{Name: "bgrewriteaof", Arity: 1, Flags: adminLoaded, Handler: bgRewriteAOF, Summary: "Rewrite the append-only file in the background."},
+		{
+			Name: "waitaof", Arity: 4, ACL: command.CatConnection | command.CatBlocking, Handler: waitAOF,
+			Summary: "Wait until this connection's writes are synced to append-only files.",
+		},
 		{
 			Name: "lastsave", Arity: 1, Flags: quick, ACL: command.CatAdmin | command.CatDangerous,
 			Handler: func(c *Client, _ [][]byte) { c.out.Int(c.e.saves.last.Unix()) }, Summary: "Return when the RDB file was last written.",

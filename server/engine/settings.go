@@ -44,6 +44,10 @@ func configSet(c *Client, args [][]byte) {
 			return
 		}
 	}
+	if err := c.e.checkAppending(&next); err != nil {
+		c.out.Errorf("ERR CONFIG SET failed - %v", err)
+		return
+	}
 	if err := c.e.secure(&next, seen); err != nil {
 		c.out.Errorf("ERR CONFIG SET failed - Unable to update TLS configuration: %v", err)
 		return

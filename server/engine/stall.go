@@ -13,8 +13,8 @@ type stall struct {
 	reason stallReason
 	// under is what kept a command from being admitted.
 	under admission
-	// replicas is how many a WAIT wants.
-	replicas int64
+	// wants is what a WAIT or WAITAOF waits for.
+	wants copies
 	// deadline, unless zero, ends a WAIT or the wait for a congested socket.
 	deadline time.Time
 	// problem is the error with which CLIENT UNBLOCK has ended the WAIT.
@@ -27,8 +27,8 @@ const (
 	notStalled   stallReason = iota
 	forTurn                  // it has had its share of this turn
 	forRoom                  // too many of its replies are held
-	forAdmission             // the node is fenced, draining or paused
-	forReplicas              // in WAIT
+	forAdmission             // the node is fenced, draining or paused, or its disk is behind
+	forReplicas              // in WAIT or WAITAOF
 	forKeys                  // in a blocking command
 	forExit                  // in SHUTDOWN
 )
@@ -38,11 +38,13 @@ const (
 type admission struct {
 	node  insync.Admission
 	pause pauseMode
+	// slowDisk says that writes wait for room in the append-only file's buffer.
+	slowDisk bool
 }
 
 // admission makes do with an earlier time, which can only make a command wait.
 func (e *Engine) admission() admission {
-	return admission{node: e.node.Admit(e.lastUptime), pause: e.pause.mode}
+	return admission{node: e.node.Admit(e.lastUptime), pause: e.pause.mode, slowDisk: e.aof.full && e.aof.failure == nil}
 }
 
 func (c *Client) stallFor(s stall) {

@@ -40,6 +40,7 @@ func (e *Engine) EndTurn() (wait time.Duration, done bool) {
 	e.tendUpstream()
 	e.askForAcks()
 
+	e.tendLog()
 	wake := e.tick()
 	e.holding.sift((*Client).release)
 	e.answerChecks()
@@ -124,9 +125,9 @@ func (e *Engine) checkIdle(c *Client) {
 	case session.Master, session.Replica:
 		// One that sent SYNC never acknowledges.
 		streamsOnly := c.isReplica() && c.replica.legacy && c.replica.state == online
-		if idle > e.cfg.ReplTimeout && !streamsOnly {
+		if idle > e.cfg.ReplTimeout && !streamsOnly && (!c.isMaster || !e.withholdsAcks()) {
 			c.evict("it was silent for repl-timeout")
-		} else if c.isMaster && e.upstream.linked && idle > beatSilence {
+		} else if c.isMaster && e.upstream.linked && idle > beatSilence && !e.withholdsAcks() {
 			c.evict("the master's beats have stopped")
 		}
 	case session.Normal:

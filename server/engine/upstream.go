@@ -109,11 +109,7 @@ func (e *Engine) tendUpstream() {
 func (e *Engine) acknowledge() {
 	u := e.upstream
 	u.ackDue, u.lastAck = false, e.now
-	if u.linked {
-		replication.WriteAck(u.link.out, e.node.Ack(e.stream.End()))
-	} else {
-		replication.WritePlainAck(u.link.out, e.stream.End())
-	}
+	e.writeAck()
 	u.link.flush()
 }
 
@@ -275,6 +271,7 @@ func (e *Engine) applyFromMaster(c *Client, r *request) {
 			u.block = recycle(u.block)
 		}
 		e.stream.Append(r.raw)
+		e.logFromMaster(r)
 		e.writes.db = c.db
 		if len(e.pushed.items) > 0 || len(e.blocking.ready) > 0 {
 			e.sendPushes(insync.Gate{})

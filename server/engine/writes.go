@@ -53,6 +53,8 @@ func (e *Engine) propagate(db int, args [][]byte) {
 	if e.isMaster() {
 		e.writes.changed = true
 		e.appendCommand(db, args)
+	} else if e.running != nil && !e.running.isMaster {
+		e.aof.localWrites = true
 	}
 }
 
@@ -60,7 +62,9 @@ func (e *Engine) propagate(db int, args [][]byte) {
 // reveals them.
 func (e *Engine) wrote() insync.Gate {
 	e.writes.end = e.stream.End()
-	return e.node.Wrote(e.writes.end)
+	gate := e.node.Wrote(e.writes.end)
+	gate.Stored = e.logged()
+	return gate
 }
 
 // appendCommand copies the running request's bytes if args are its own.
@@ -71,10 +75,7 @@ func (e *Engine) appendCommand(db int, args [][]byte) {
 		e.stream.Append([]byte(multiCommand))
 	}
 	if db != w.db {
-		w.db = db
-		w.scratch.Array(2)
-		w.scratch.BulkString("SELECT")
-		w.scratch.BulkInt(int64(db))
+		w.selectDB(db)
 	}
 	switch r := e.request; {
 	case w.block == blockIfSeveral:
@@ -88,6 +89,14 @@ func (e *Engine) appendCommand(db int, args [][]byte) {
 		w.scratch.Buf = resp.AppendCommand(w.scratch.Buf, args...)
 		e.appendScratch()
 	}
+}
+
+// selectDB leaves its command in scratch.
+func (w *writes) selectDB(db int) {
+	w.db = db
+	w.scratch.Array(2)
+	w.scratch.BulkString("SELECT")
+	w.scratch.BulkInt(int64(db))
 }
 
 func (e *Engine) appendScratch() {

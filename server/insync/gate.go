@@ -10,11 +10,14 @@ type Gate struct {
 	// At is when a read ran. Every member must have granted a lease that
 	// covers it.
 	At Time
+	// Stored is how much of the append-only file must have reached the disk. The
+	// driver checks that itself, and clears it for [Node.Open].
+	Stored int64
 }
 
 // Merge returns a gate that opens once both g and h have.
 func (g Gate) Merge(h Gate) Gate {
-	return Gate{Offset: max(g.Offset, h.Offset), At: max(g.At, h.At)}
+	return Gate{Offset: max(g.Offset, h.Offset), At: max(g.At, h.At), Stored: max(g.Stored, h.Stored)}
 }
 
 // Wrote notes a change of data that ends at offset in the stream, and returns

@@ -1,6 +1,8 @@
 package replication
 
 import (
+	"strconv"
+
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/insync"
@@ -46,5 +48,16 @@ func ParseAck(args [][]byte) (insync.Ack, bool) {
 	return insync.Ack{Offset: offset, Beat: insync.Time(beat), Leaving: string(args[4]) == "1"}, offsetOK && beatOK
 }
 
-// WritePlainAck writes the acknowledgement of any other replica.
-func WritePlainAck(w *resp.Writer, offset int64) { writeFrame(w, "REPLCONF", "ACK", offset) }
+// WritePlainAck writes the acknowledgement of any other replica. synced, unless
+// negative, is how much of the stream is on its disk.
+func WritePlainAck(w *resp.Writer, offset, synced int64) {
+	if synced < 0 {
+		writeFrame(w, "REPLCONF", "ACK", offset)
+	} else {
+		w.Strings("REPLCONF", "ACK", strconv.FormatInt(offset, 10), "FACK", strconv.FormatInt(synced, 10))
+	}
+}
+
+// WriteSynced says how much of the stream is on the disk of a replica that
+// presented a link.
+func WriteSynced(w *resp.Writer, synced int64) { writeFrame(w, "REPLCONF", "FACK", synced) }

@@ -16,6 +16,9 @@ type chunk = [chunkSize]byte
 // Stream is a window on the write stream. The zero value is at offset 0, and
 // only counts bytes until [Stream.Retain] is called.
 type Stream struct {
+	// Tap, unless nil, is shown all that is appended, whether or not that is kept.
+	Tap func(p []byte)
+
 	start, end int64 // of the bytes held; chunks[0] begins at start
 	retains    bool
 	chunks     []*chunk
@@ -39,6 +42,9 @@ func (s *Stream) Reset(offset int64) { s.start, s.end, s.chunks = offset, offset
 
 // Append adds bytes to the end.
 func (s *Stream) Append(p []byte) {
+	if s.Tap != nil {
+		s.Tap(p)
+	}
 	if !s.retains {
 		s.end += int64(len(p))
 		s.start = s.end
