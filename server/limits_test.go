@@ -75,7 +75,7 @@ func TestBadConfigStopsStartUp(t *testing.T) {
 		"replica-priority high":              "replica-priority",
 		"replicaof localhost 65536":          "invalid port",
 		"client-output-buffer-limit a 0 0 0": "class",
-		"appendonly yes":                     "no append-only file",
+		"appendfilename a/b":                 "not the plain name",
 		"save 900":                           "pairs of seconds",
 		"maxmemory-policy oldest":            "allkeys-lru",
 		"cluster-enabled yes":                "cluster mode",
@@ -104,7 +104,7 @@ func TestConfigRewriteSurvivesRestart(t *testing.T) {
 	if !strings.Contains(n.log(), "hz") {
 		t.Error("the log does not name the unused directive")
 	}
-	n.want("CONFIG SET appendonly yes", "-ERR CONFIG SET failed...")
+	n.want("CONFIG SET appendfsync sometimes", "-ERR CONFIG SET failed...")
 
 	// This is how Redis Sentinel changes a node's role.
 	bystander, c := n.dial(), n.dial()
