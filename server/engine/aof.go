@@ -75,7 +75,10 @@ func (a *appending) bound() bool { return a.promised || a.progress.Synced < a.wi
 // replaced are waited for only if the node has been strict about them.
 func (e *Engine) gatesWrites() bool {
 	a := &e.aof
-	return a.on && a.failure == nil && (!a.stale || a.committing() || (!a.starting && e.strict()))
+	if !a.on || a.failure != nil || (!e.cfg.AppendOnly && !a.bound()) {
+		return false
+	}
+	return !a.stale || a.committing() || (!a.starting && e.strict())
 }
 
 // logged follows a change of data, and returns the position that its reply waits for.
