@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -101,9 +102,14 @@ func TestDashboard(t *testing.T) {
 }
 
 func dashboardThroughAFailover(b tab) {
-	r := startWeb(b.t, picket.spec(b.t))
+	spec := picket.spec(b.t)
+	spec.Sentinels[0].Config = []string{
+		"user default on nopass allchannels +@all -picket|status -picket|history",
+		"user viewer on >pw +picket|status +picket|history",
+	}
+	r := startWeb(b.t, spec)
 	old, sentinel := r.Servers[0], r.Sentinels[0]
-	b.do(chromedp.Navigate(r.url(sentinel, "/")))
+	b.do(chromedp.Navigate(r.url(sentinel, "viewer:pw@/")))
 	b.await("#summary", "A failover would work now", "nodes up 3 / 3", "sentinels up 3 / 3")
 	b.await(".node.master", old.Addr.String())
 	b.await(".replicas", `(in sync lag \d+ B.*){2}`)
@@ -162,11 +168,11 @@ func (crowd) Status(...string) status.Cluster {
 }
 
 func dashboardOfACrowd(b tab) {
-	server := httptest.NewServer(site.New(crowd{}, func(string) web.Gate {
+	server := httptest.NewServer(http.StripPrefix("/proxied", site.New(crowd{}, func(string) web.Gate {
 		return func(context.Context, web.Visitor) error { return nil }
-	}))
+	})))
 	defer server.Close()
-	b.do(chromedp.Navigate(server.URL))
+	b.do(chromedp.Navigate(server.URL + "/proxied/"))
 	b.await("#summary", "1 of 1,000 groups could not fail over", "nodes up 2,999 / 3,000")
 	b.await("#count", "^30 of 1,000")
 	for _, selector := range []string{"#sentinels", ".group:first-child h3", ".node p", ".readiness li p", ".failover h3", ".route code"} {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -119,6 +121,23 @@ func TestLongScriptIsAliveButNotReady(t *testing.T) {
 	n.wantPage("/readyz", 503)
 	n.want("SCRIPT KILL", "OK")
 	n.awaitPass("/readyz")
+}
+
+func TestMetricsShowAFailingDisk(t *testing.T) {
+	t.Parallel()
+	n := withHTTP(start(t))
+	n.want("SET k v", "OK")
+	n.wantPage("/metrics", 200, "picket_server_disk_failing 0\n", "picket_server_changes_since_save 1\n")
+	obstacle := filepath.Join(n.dir, "dump.rdb.tmp")
+	if err := os.MkdirAll(filepath.Join(obstacle, "full"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(obstacle)
+	n.want("BGSAVE", "Background saving started")
+	eventually(t, "the metric shows it", func() bool {
+		_, body := n.get("/metrics")
+		return strings.Contains(body, "picket_server_disk_failing 1\n")
+	})
 }
 
 func TestPagesAreForThoseWhoMayRunInfo(t *testing.T) {

@@ -96,12 +96,6 @@ spec:
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}
-          # Ten minutes to load the data.
-          startupProbe:
-            httpGet: {path: /livez, port: http}
-            timeoutSeconds: 2
-            periodSeconds: 2
-            failureThreshold: 300
           livenessProbe:
             httpGet: {path: /livez, port: http}
             timeoutSeconds: 2

@@ -75,6 +75,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is at maxmemory, and refuses writes."
 
+      - alert: PicketDiskFailing
+        expr: picket_server_disk_failing == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot store its data. Its log says why."
+
       - alert: PicketRejectsClients
         expr: increase(picket_server_rejected_connections_total[5m]) > 0
         labels: {severity: warning}

@@ -23,6 +23,7 @@ tests:
       - {series: 'picket_sentinel_voters{instance="b"}', values: 3x20}
       - {series: 'picket_sentinel_voters_up{instance="b"}', values: 3x17 2x2}
       - {series: 'picket_server_memory_full{instance="c"}', values: 0x20}
+      - {series: 'picket_server_disk_failing{instance="c"}', values: 0x20}
       - {series: 'picket_server_rejected_connections_total{instance="c"}', values: 7x20}
       - {series: 'up{job="other"}', values: 0x20}
     promql_expr_test:
@@ -43,6 +44,7 @@ tests:
       - {series: 'picket_sentinel_voters{instance="a"}', values: 3x20}
       - {series: 'picket_sentinel_voters_up{instance="a"}', values: 1x20}
       - {series: 'picket_server_memory_full{instance="c"}', values: 1x20}
+      - {series: 'picket_server_disk_failing{instance="c"}', values: 1x20}
       - {series: 'picket_server_rejected_connections_total{instance="c"}', values: 0+1x20}
       - {series: 'up{job="picket-server"}', values: 0x20}
     promql_expr_test:
@@ -59,6 +61,7 @@ tests:
           - {labels: '{alertname="PicketSentinelCutOff"}', value: 1}
           - {labels: '{alertname="PicketNotScraped"}', value: 1}
           - {labels: '{alertname="PicketMemoryFull"}', value: 1}
+          - {labels: '{alertname="PicketDiskFailing"}', value: 1}
           - {labels: '{alertname="PicketRejectsClients"}', value: 1}
     alert_rule_test:
       - alertname: PicketMasterDown

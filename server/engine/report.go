@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/version"
 	"github.com/picket-ha/picket/internal/web"
@@ -21,6 +23,7 @@ type Report struct {
 	Replication ReplicationReport `json:"replication"`
 	Clients     ClientsReport     `json:"clients"`
 	Data        DataReport        `json:"data"`
+	Disk        DiskReport        `json:"disk"`
 	Commands    []CommandReport   `json:"commands"`
 }
 
@@ -71,6 +74,16 @@ type DataReport struct {
 	Databases []DatabaseReport `json:"databases"`
 }
 
+// DiskReport is how a server's data is stored.
+type DiskReport struct {
+	Loading bool `json:"loading"`
+	// Failing says that the last snapshot failed, or that the disk stops writes.
+	Failing bool `json:"failing"`
+	// LastSave is the server's start if there has been none.
+	LastSave time.Time `json:"lastSave"`
+	Unsaved  int64     `json:"changesSinceSave"`
+}
+
 // DatabaseReport is database 0, or another that has keys.
 type DatabaseReport struct {
 	Index    int `json:"index"`
@@ -101,7 +114,8 @@ func (e *Engine) Report() *Report {
 	r := &Report{
 		Version: version.String(), RunID: e.runID, Uptime: e.now.Sub(e.started).Seconds(),
 		Role: e.Identity().Role, Stance: status.Stance, Group: status.Group, Epoch: status.Epoch, Ready: e.CheckReady() == nil,
-		Replication: e.reportReplication(status.Set), Clients: e.reportClients(), Data: e.reportData(), Commands: []CommandReport{},
+		Replication: e.reportReplication(status.Set), Clients: e.reportClients(), Data: e.reportData(), Disk: e.reportDisk(),
+		Commands: []CommandReport{},
 	}
 	for _, s := range e.table.All() {
 		if n := e.commandStats(s); n.calls+n.rejected+n.failed > 0 {
@@ -151,6 +165,14 @@ func (e *Engine) reportData() DataReport {
 		}
 	}
 	return r
+}
+
+func (e *Engine) reportDisk() DiskReport {
+	s := &e.saves
+	return DiskReport{
+		Loading: e.loading != nil, Failing: s.failure != nil || e.diskRefusal() != "",
+		LastSave: s.last.UTC(), Unsaved: e.data.Changes - s.changes,
+	}
 }
 
 // Post has the owning goroutine call f, outside any script. Any goroutine may post.

@@ -14,7 +14,7 @@ type (
 )
 
 func metrics() []metric {
-	return slices.Concat(roleMetrics(), clientMetrics(), dataMetrics(), commandMetrics())
+	return slices.Concat(roleMetrics(), clientMetrics(), dataMetrics(), diskMetrics(), commandMetrics())
 }
 
 func count[N int | int64 | uint64](name, help string, value func(report) N) metric {
@@ -82,6 +82,15 @@ func dataMetrics() []metric {
 		count("keyspace_misses_total", "Lookups that found none.", func(r report) int64 { return r.Data.Misses }),
 		count("expired_keys_total", "Keys deleted because their time had passed.", func(r report) int64 { return r.Data.Expired }),
 		count("evicted_keys_total", "Keys deleted to make room.", func(r report) int64 { return r.Data.Evicted }),
+	}
+}
+
+func diskMetrics() []metric {
+	return []metric{
+		flag("loading", "Whether the data is being read from disk.", func(r report) bool { return r.Disk.Loading }),
+		flag("disk_failing", "Whether the last snapshot failed, or the disk stops writes.", func(r report) bool { return r.Disk.Failing }),
+		count("last_save_timestamp_seconds", "When the last snapshot was saved, or else the server started.", func(r report) int64 { return r.Disk.LastSave.Unix() }),
+		count("changes_since_save", "Changes that the last snapshot lacks.", func(r report) int64 { return r.Disk.Unsaved }),
 	}
 }
 
