@@ -169,6 +169,20 @@ func TestFailingDiskRefusesWritesAndRecovers(t *testing.T) {
 	}
 }
 
+func TestPromotedReplicaHidesWhatItCouldNotSync(t *testing.T) {
+	master, replica := start(t), startSimulated(t, appendOnly("always")...)
+	replica.follow(master.addr)
+	c := master.dial()
+	c.send("MSET k 1 other 1", "WAIT 1 0")
+	c.expect("OK", "1")
+	replica.failEvery(disktest.Sync)
+	c.want("SET k 2", "OK")
+	replica.awaitField("aof_last_write_status", "err")
+	c = replica.dial()
+	c.send("REPLICAOF NO ONE", "GET k", "GET other")
+	c.expect("OK", "-MISCONF...", "1")
+}
+
 func TestFailedSyncLosesNoAcknowledgedWrite(t *testing.T) {
 	n := startSimulated(t, appendOnly("everysec")...)
 	n.failEvery(disktest.Sync)

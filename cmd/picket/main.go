@@ -11,10 +11,11 @@ import (
 	"syscall"
 
 	"github.com/picket-ha/picket/internal/operator"
+	"github.com/picket-ha/picket/server/check"
 )
 
-// exitNotReady is the status that monitoring plugins take for "critical".
-const exitNotReady = 2
+// exitCritical is the status that monitoring plugins take for "critical".
+const exitCritical = 2
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
@@ -26,8 +27,8 @@ func main() {
 	root.SetArgs(commandLine(os.Args))
 	err := root.ExecuteContext(ctx)
 	stop()
-	if errors.Is(err, operator.ErrNotReady) {
-		os.Exit(exitNotReady)
+	if errors.Is(err, operator.ErrNotReady) || errors.Is(err, check.ErrUnsound) {
+		os.Exit(exitCritical)
 	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "picket:", err)
 		os.Exit(1)

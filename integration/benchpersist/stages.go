@@ -29,6 +29,8 @@ var stages = []stage{
 	}, (*subject).overwrite},
 	{"load", []figure{{"load", inSeconds, halfOfRedis}}, (*subject).load},
 	{"sync", []figure{{"full sync", inSeconds, halfOfRedis}}, (*subject).fullSync},
+	{"replay", []figure{{"AOF replay", inSeconds, halfOfRedis}}, (*subject).replay},
+	{"always", []figure{{"`appendfsync always`, 50 connections", "%.1fk SET/s", atLeastRedis}}, (*subject).always},
 }
 
 func (s *subject) dumpPath() string { return filepath.Join(s.server.Dir(), "dump.rdb") }

@@ -155,6 +155,7 @@ func (e *Engine) markLog() {
 	case !a.stale || a.cut():
 		e.recordMark(a.log.Mark)
 	}
+	e.noteDoubts()
 }
 
 func (e *Engine) recordMark(record func(insync.Mark)) insync.Mark {

@@ -13,7 +13,7 @@ import (
 // cannot be taken back, and under appendfsync always must not be seen.
 type doubts struct {
 	all  bool
-	keys map[string]bool // of any database
+	keys map[string]bool // of any database; nil until they are sought
 }
 
 func (d *doubts) any() bool { return d.all || len(d.keys) > 0 }
@@ -26,15 +26,25 @@ func (e *Engine) setLogFailure(err error) {
 	switch {
 	case err != nil && before == nil:
 		e.log.Error().Err(err).Msg("cannot write the append-only file; a master refuses writes until it can")
-		if e.strict() && a.changed > a.progress.Synced && e.isMaster() {
-			a.doubted = e.findDoubts()
-		}
 		e.abandonUnstored(choose(e.strict(), a.progress.Synced, a.progress.Written))
 		e.noteDisk(forAppending, true)
 	case err == nil && before != nil:
 		e.log.Info().Msg("writes no longer wait for the append-only file to be mended")
 		a.doubted = doubts{}
 		e.noteDisk(forAppending, false)
+	}
+	e.noteDoubts()
+}
+
+// noteDoubts comes between transactions, once a master's log fails or a node
+// whose log fails is a master.
+func (e *Engine) noteDoubts() {
+	switch a := &e.aof; {
+	case !e.isMaster():
+		a.doubted = doubts{}
+	case a.failure != nil && a.doubted.keys == nil && e.strict():
+		e.flushLog()
+		a.doubted = e.findDoubts()
 	}
 }
 
