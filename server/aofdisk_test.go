@@ -150,7 +150,7 @@ func TestFailingDiskRefusesWritesAndRecovers(t *testing.T) {
 			n.want("MSET k 1 other 1", "OK")
 			fault(n)
 			c := n.dial()
-			c.want("INCR k", "-MISCONF Errors writing to the AOF file, so the outcome...")
+			c.want("INCR k", "-IOERR Errors writing to the AOF file, so the outcome...")
 			c.expectClosed()
 			n.wantField("aof_last_write_status", "err")
 			n.want("SET other 2", "-MISCONF Errors writing to the AOF file: ...")
@@ -200,7 +200,7 @@ func TestFailedSyncLosesNoAcknowledgedWrite(t *testing.T) {
 func TestFailingDiskIsToldToTheSentinels(t *testing.T) {
 	g := enrol(t, startSimulated(t, appendOnly("always")...), start(t))
 	g.master.failEvery(disktest.Sync)
-	g.master.want("SET k 1", "-MISCONF...")
+	g.master.want("SET k 1", "-IOERR...")
 	g.master.want("CONFIG SET appendonly no", "-ERR CONFIG SET failed - the append-only file says...")
 	status := func() *group.Status { return g.master.info().Picket }
 	if !status().DiskFailing {

@@ -49,7 +49,8 @@ func (e *Engine) noteDoubts() {
 }
 
 // abandonUnstored ends the connections whose replies wait for more than stored.
-// Their writes have run, and will be stored if the disk recovers in time.
+// Their writes have run, and will be stored if the disk recovers in time. So the
+// error is not MISCONF, on which a client may send a write again.
 func (e *Engine) abandonUnstored(stored int64) {
 	for _, c := range e.holding.items {
 		i := slices.IndexFunc(c.holds, func(h hold) bool { return h.gate.Stored > stored })
@@ -57,7 +58,7 @@ func (e *Engine) abandonUnstored(stored int64) {
 			continue
 		}
 		c.out.Buf, c.holds = c.out.Buf[:c.holds[i].from], c.holds[:i]
-		c.out.Error("MISCONF Errors writing to the AOF file, so the outcome of this and any later command is unknown: " + e.aof.failure.Error())
+		c.out.Error("IOERR Errors writing to the AOF file, so the outcome of this and any later command is unknown: " + e.aof.failure.Error())
 		c.finish()
 	}
 }
