@@ -115,14 +115,15 @@ type batch struct {
 	keys     [maxKeys]keyspace.Key
 	visits   [batchSize]keyspace.Visit
 	args     [][]byte
+	expected expected
 }
 
 // Received runs the commands in data, which is valid only during the call.
 func (c *Client) Received(data []byte) {
-	if c.closing {
+	e := c.e
+	if e.prefetchExpected(); c.closing {
 		return
 	}
-	e := c.e
 	e.stats.bytesIn += int64(len(data))
 	if c.isMaster {
 		e.upstream.heard()

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/keyspace"
 )
 
@@ -29,4 +30,37 @@ func (b *batch) prefetchMembers(db *keyspace.DB, requests []request) {
 	}
 	db.PrefetchMembers(b.visits[:n])
 	clear(b.visits[:n])
+}
+
+// expected is the keys of the requests that several clients are about to receive,
+// one each. Their misses can overlap as those of a pipeline do.
+type expected struct {
+	db   int
+	keys []keyspace.Key
+	args [][]byte
+}
+
+// Expect notes the key in data, if that is a single request.
+func (c *Client) Expect(data []byte) {
+	x := &c.e.batch.expected
+	if data[0] != '*' || len(c.pending()) > 0 || (len(x.keys) > 0 && x.db != c.db) {
+		return
+	}
+	var parser resp.Parser
+	var r request
+	var n int
+	if r.args, n, _ = parser.Parse(x.args[:0], data); n == len(data) && len(r.args) > 0 {
+		if r.spec = c.e.table.Lookup(r.args[0]); r.hashKey() {
+			x.db, x.keys = c.db, append(x.keys, r.key)
+		}
+	}
+	x.args = r.args
+}
+
+func (e *Engine) prefetchExpected() {
+	x := &e.batch.expected
+	if len(x.keys) > 1 {
+		e.keys.DB(x.db).Prefetch(x.keys)
+	}
+	x.keys = x.keys[:0]
 }

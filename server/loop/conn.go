@@ -18,8 +18,10 @@ type Conn struct {
 	loop    *Loop
 	fd      int // -1 once closed
 	handler Handler
-	roomy   Roomy               // the handler, if it is one
 	accept  func(*Conn) Handler // for a listener
+	// These are the handler, or nil.
+	roomy    Roomy
+	expecter Expecter
 
 	reading, writing bool // what the poller watches for
 }
@@ -27,6 +29,7 @@ type Conn struct {
 func (c *Conn) handle(h Handler) {
 	c.handler = h
 	c.roomy, _ = h.(Roomy)
+	c.expecter, _ = h.(Expecter)
 }
 
 // FD returns the descriptor's number.
@@ -133,7 +136,7 @@ func (c *Conn) serve(ev event) {
 }
 
 func (c *Conn) read() {
-	buf := c.loop.buf
+	buf := c.loop.buf[c.loop.arrivals.used:]
 	if c.roomy != nil {
 		if room := c.roomy.Room(); len(room) > 0 {
 			buf = room
@@ -141,7 +144,7 @@ func (c *Conn) read() {
 	}
 	switch n, err := receive(c.fd, buf); {
 	case n > 0:
-		c.handler.Received(buf[:n])
+		c.loop.arrivals.add(c, buf[:n])
 	case err == nil:
 		c.SetReading(false)
 		c.handler.Ended(io.EOF)

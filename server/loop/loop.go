@@ -68,6 +68,7 @@ type Loop struct {
 	resumeAt time.Time
 	buf      []byte
 	spare    []byte // takes the place of buf during Poll
+	arrivals arrivals
 	gathered gathering
 	wake     [2]int // a pipe
 
@@ -168,6 +169,7 @@ func (l *Loop) Post(f func()) {
 }
 
 func (l *Loop) runPosted() {
+	l.arrivals.deliver()
 	_, _ = unix.Read(l.wake[0], l.buf) // the bytes mean nothing
 	l.mu.Lock()
 	posted := l.posted
@@ -194,10 +196,15 @@ func (l *Loop) Run(endTurn func() (wait time.Duration, done bool)) error {
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return fmt.Errorf("wait for sockets: %w", err)
 		}
-		for _, ev := range events {
-			l.dispatch(ev)
-		}
+		l.serve(events)
 	}
+}
+
+func (l *Loop) serve(events []event) {
+	for _, ev := range events {
+		l.dispatch(ev)
+	}
+	l.arrivals.deliver()
 }
 
 // dispatch may get an event for a descriptor that was closed, and even reused,

@@ -7,13 +7,12 @@ func (l *Loop) Poll() {
 	if l.spare == nil {
 		l.spare = make([]byte, readSize)
 	}
+	l.arrivals.deliver()
 	interrupted := l.poller.events
 	l.buf, l.spare = l.spare, l.buf
 	l.restListeners(0)
 	events, _ := l.poller.wait(0) // Run meets the same error, unless it passes
-	for _, ev := range events {
-		l.dispatch(ev)
-	}
+	l.serve(events)
 	l.buf, l.spare = l.spare, l.buf
 	l.poller.events = interrupted
 }

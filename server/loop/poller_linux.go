@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -40,11 +41,28 @@ func (p *poller) modify(fd int, reading, writing bool) error {
 // copy of the descriptor is open.
 func (p *poller) remove(fd int) { _ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, fd, nil) }
 
-func (p *poller) wait(timeout time.Duration) ([]event, error) {
-	n, err := readyNow(p.fd, p.raw[:])
-	if n == 0 && timeout > 0 {
-		n, err = unix.EpollWait(p.fd, p.raw[:], int((timeout+time.Millisecond-1)/time.Millisecond))
+// holding is set while a loop waits without telling the scheduler. A busy one does
+// so for the first millisecond, since to give up its processor and get it back
+// takes longer than most requests. One loop at a time leaves a processor for all
+// else, and the signal by which the runtime preempts ends the wait.
+var holding atomic.Bool
+
+func (p *poller) ready(millis int) (n int, err error) {
+	if millis > 0 && holding.CompareAndSwap(false, true) {
+		n, err = readyWithin(p.fd, p.raw[:], 1)
+		holding.Store(false)
+		millis--
+	} else {
+		n, err = readyWithin(p.fd, p.raw[:], 0)
 	}
+	if n == 0 && millis > 0 {
+		return unix.EpollWait(p.fd, p.raw[:], millis)
+	}
+	return n, err
+}
+
+func (p *poller) wait(timeout time.Duration) ([]event, error) {
+	n, err := p.ready(int((timeout + time.Millisecond - 1) / time.Millisecond))
 	if err != nil {
 		return nil, err
 	}

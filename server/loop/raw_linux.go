@@ -40,8 +40,9 @@ func (g *gathering) send(fd int, parts [][]byte) (int, error) {
 	return raw(unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL))
 }
 
-func readyNow(epoll int, events []unix.EpollEvent) (int, error) {
-	return raw(unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(unsafe.SliceData(events))), uintptr(len(events)), 0, 0, 0))
+// readyWithin is the exception: see holding.
+func readyWithin(epoll int, events []unix.EpollEvent, millis int) (int, error) {
+	return raw(unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(unsafe.SliceData(events))), uintptr(len(events)), uintptr(millis), 0, 0))
 }
 
 func readClock(now *unix.Timespec) error {
