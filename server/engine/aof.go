@@ -48,8 +48,9 @@ type appending struct {
 	doubted doubts
 
 	rewrites
-	acks     heldAcks
-	replayer *replayer // nil unless the files are being loaded
+	gathering gathering
+	acks      heldAcks
+	replayer  *replayer // nil unless the files are being loaded
 }
 
 func (e *Engine) appendLog() *aof.Log {
@@ -216,8 +217,8 @@ func (e *Engine) tendLog() {
 	if !e.cfg.AppendOnly && !a.bound() && e.stopLog() {
 		return
 	}
-	e.flushLog()
 	e.watchDisk()
+	e.flushWhenGathered()
 	switch {
 	case !e.gatesWrites():
 		a.reached = a.log.End()
@@ -250,7 +251,7 @@ func (e *Engine) stopLog() bool {
 	a.log.Stop()
 	e.setBackpressure(false)
 	e.stream.Tap, a.on, a.stale, a.idle, a.reached, a.changed = nil, false, false, 0, a.log.End(), 0
-	a.retryAt = time.Time{}
+	a.retryAt, a.gathering = time.Time{}, gathering{}
 	e.setLogFailure(nil)
 	e.sendHeldAcks()
 	return true

@@ -73,6 +73,7 @@ func (e *Engine) nextDeadline() time.Time {
 	}
 	consider(e.pause.until)
 	consider(e.nextTimeout())
+	consider(e.aof.gathering.until)
 	if !e.snapshotting() {
 		consider(e.feeds.snapshotAt)
 	}
