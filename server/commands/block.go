@@ -57,10 +57,11 @@ func (c *Context) TimeoutSeconds(arg []byte) (time.Duration, bool) {
 	if whole, ok := resp.ParseInt(arg); ok && fitsInt32(whole) { // the usual case needs no big.Float
 		return timeoutOf(c.Out, whole*1000, c.Keys.Now())
 	}
-	f := parseExtended(arg)
-	if f == nil {
+	seconds, ok := parseExtended(arg)
+	if !ok {
 		return 0, c.refuse("ERR timeout is not a float or out of range")
 	}
+	f := seconds.big()
 	ms, accuracy := f.Mul(f, big.NewFloat(1000)).Int64()
 	if accuracy == big.Below && ms < math.MaxInt64 {
 		ms++

@@ -85,6 +85,7 @@ type Context struct {
 	rewritten  [5][]byte
 	deletion   [2][]byte
 	digits     [20]byte
+	floatText  extendedText
 	streamRoom streamRoom
 	places     []int
 	scratch    []byte

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"math"
-	"math/big"
 
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/keyspace"
@@ -65,24 +64,28 @@ func (c *Context) sum(n, delta int64) (int64, bool) {
 	return sum, (sum < n) == (delta < 0) || c.refuse("ERR increment or decrement would overflow")
 }
 
-// floatSum returns the text of x plus y, or else replies with the error. It changes x.
-func (c *Context) floatSum(x, y *big.Float) ([]byte, bool) {
-	if x.IsInf() || y.IsInf() || x.Add(x, y).MantExp(nil) > extendedMaxExp {
+// floatSum returns the text of x plus y, or else replies with the error.
+// The text is valid until the next call.
+func (c *Context) floatSum(x, y extended) ([]byte, bool) {
+	sum := x.plus(y)
+	if x.infinite || y.infinite || sum.exp > extendedMaxExp {
 		return nil, c.refuse("ERR increment would produce NaN or Infinity")
 	}
-	return formatExtended(x), true
+	return sum.text(&c.floatText), true
 }
 
 func incrByFloat(c *Context) {
-	it, found := c.db().Get(c.Key)
+	var it keyspace.Item
+	found := c.db().Read(c.Key, &it)
 	if !c.stringOrNone(&it) {
 		return
 	}
-	if !found {
-		it.Value = []byte("0")
+	var x extended
+	y, ok := parseExtended(c.Args[2])
+	if ok && found {
+		x, ok = parseExtended(it.Value)
 	}
-	x, y := parseExtended(it.Value), parseExtended(c.Args[2])
-	if x == nil || y == nil {
+	if !ok {
 		c.Out.Error("ERR value is not a valid float")
 		return
 	}

@@ -158,20 +158,20 @@ func hincrBy(c *Context) {
 
 func hincrByFloat(c *Context) {
 	var h storedHash
-	delta := parseExtended(c.Args[3])
+	delta, ok := parseExtended(c.Args[3])
 	switch {
-	case delta == nil:
+	case !ok:
 		c.Out.Error("ERR value is not a valid float")
 		return
-	case delta.IsInf():
+	case delta.infinite:
 		c.Out.Error("ERR value is NaN or Infinity")
 		return
 	case !c.openHash(&h, c.Args[2:]...):
 		return
 	}
 	value, expireAt := c.counter(&h)
-	old := parseExtended(value)
-	if old == nil {
+	old, ok := parseExtended(value)
+	if !ok {
 		c.Out.Error("ERR hash value is not a float")
 		return
 	}
