@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"io"
 	"slices"
 
+	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/disk"
 	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/rdb"
@@ -35,6 +37,16 @@ func (s *snapshotFiles) dumping() bool { return s.running != nil && s.running.du
 
 // snapshotting reports whether a file or a replica has the keyspace's snapshot.
 func (e *Engine) snapshotting() bool { return e.feeds.snapshot != nil || e.files.dumping() }
+
+// awaitsSnapshot stalls a client whose write would first have to save a large
+// collection. That is done a step at a time instead, while others are served.
+func (e *Engine) awaitsSnapshot(c *Client, r *request, flags command.Flags) bool {
+	if flags&command.Write == 0 || c.multi.open || r.key.Name == nil || e.keys.DB(c.db).Ready(r.key) {
+		return false
+	}
+	c.stallFor(stall{reason: forTurn})
+	return true
+}
 
 // writeSnapshot begins f at the end of this turn, or when its own turn comes.
 func (e *Engine) writeSnapshot(f *snapshotFile) {
@@ -70,6 +82,9 @@ func (f *snapshotFile) abort() {
 // tendSnapshotFiles does a turn's share of the work.
 func (e *Engine) tendSnapshotFiles() {
 	s := &e.files
+	if e.keys.StepLoans() { // for a replica's snapshot too, however slow the replica is
+		e.again = true
+	}
 	if s.running != nil && s.running.spool.Ended() {
 		e.finishSnapshotFile()
 	}
@@ -90,14 +105,16 @@ func (e *Engine) beginSnapshotFile(f *snapshotFile) {
 	path, mark := f.begin()
 	dump, err := rdb.NewDump(e.keys, rdb.Aux{
 		ReplID: mark.ID, ReplOffset: mark.Offset, StreamDB: mark.DB, Mark: string(mark.Encode()), Libraries: e.scripts.Libraries(),
+		Compress: e.cfg.Compression, Unsealed: true,
 	})
 	if err != nil {
 		f.done(0, err)
 		return
 	}
-	transport := e.transport
+	transport, sums := e.transport, e.cfg.Checksum
 	f.dump, f.spool = dump, disk.NewSpool(e.cfg.Disk, disk.Job{
 		Path: path, Before: f.before, Wake: func() { transport.Post(func() {}) },
+		Filter: func(w io.Writer) io.WriteCloser { return rdb.Seal(w, sums) },
 	})
 	e.files.running = f
 }

@@ -20,14 +20,18 @@ type SaveFunc func(db int, name []byte, it Item)
 type Snapshot struct {
 	ks   *Keyspace
 	cuts []*cut
+	save SaveFunc
+	// No cut ends while there are loans, so that writes still recall them.
+	borrow BorrowFunc
+	loans  []loan
 }
 
 // cut is a snapshot's hold on one table.
 type cut struct {
-	t      *table
-	db     int // the table's number when the snapshot began
-	prefix int // every key with a lower prefix has been delivered
-	save   SaveFunc
+	t        *table
+	db       int // the table's number when the snapshot began
+	prefix   int // every key with a lower prefix has been delivered
+	snapshot *Snapshot
 }
 
 // Snapshot begins a snapshot, in constant time. Until Step reports it done or
@@ -37,11 +41,11 @@ func (ks *Keyspace) Snapshot(save SaveFunc) (*Snapshot, error) {
 	if ks.snapshot != nil {
 		return nil, ErrSnapshotRunning
 	}
-	s := &Snapshot{ks: ks}
+	s := &Snapshot{ks: ks, save: save}
 	for i := range ks.dbs {
 		if t := ks.dbs[i].t; t.count > 0 {
 			t.version++
-			t.cut = &cut{t: t, db: i, save: save}
+			t.cut = &cut{t: t, db: i, snapshot: s}
 			s.cuts = append(s.cuts, t.cut)
 		}
 	}
@@ -53,11 +57,14 @@ func (ks *Keyspace) Snapshot(save SaveFunc) (*Snapshot, error) {
 // snapshot has ended. With a positive budget it always makes progress.
 func (s *Snapshot) Step(budget int) (done bool) {
 	for len(s.cuts) > 0 {
-		if budget <= 0 {
+		if budget <= 0 || s.ks.StepLoans() {
 			return false
 		}
 		c := s.cuts[0]
-		if budget = c.advance(budget); c.prefix == prefixEnd {
+		if c.prefix < prefixEnd {
+			budget = c.advance(budget)
+		}
+		if c.prefix == prefixEnd && len(s.loans) == 0 {
 			c.t.cut, s.cuts[0], s.cuts = nil, nil, s.cuts[1:]
 		}
 	}
@@ -70,7 +77,10 @@ func (s *Snapshot) Cancel() {
 	for _, c := range s.cuts {
 		c.t.cut = nil
 	}
-	s.cuts = nil
+	for _, l := range s.loans {
+		l.Cancel()
+	}
+	s.cuts, s.loans = nil, nil
 	if s.ks.snapshot == s {
 		s.ks.snapshot = nil
 	}
@@ -113,7 +123,11 @@ func (c *cut) deliver(cells ...cell) (size int) {
 		if it.Object != nil {
 			size += it.Object.Size()
 		}
-		c.save(c.db, name, it)
+		if s := c.snapshot; s.lends(it.Object) {
+			s.loans = append(s.loans, loan{s.borrow(c.db, name, it), it.Object})
+		} else {
+			s.save(c.db, name, it)
+		}
 	}
 	return size
 }
@@ -121,8 +135,13 @@ func (c *cut) deliver(cells ...cell) (size int) {
 // preserve must precede every change to the entry at p.
 func (t *table) preserve(p place, c cell) {
 	if t.cut != nil {
-		t.saveOnce(p, c)
+		t.saveBeforeChange(p, c)
 	}
+}
+
+func (t *table) saveBeforeChange(p place, c cell) {
+	t.saveOnce(p, c)
+	t.recall(c)
 }
 
 func (t *table) saveOnce(p place, c cell) {

@@ -28,13 +28,18 @@ const (
 
 var bloomCodec = codec{writeBloom, readers{typeModule: readModule}}
 
-func writeBloom(b []byte, it *keyspace.Item) ([]byte, byte) {
+func writeBloom(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
+	return append(w.text(appendBloomHead(b), it.Value), moduleEnd), typeModule
+}
+
+// appendBloomHead appends what comes before the filter's string.
+func appendBloomHead(b []byte) []byte {
 	var id uint64
 	for _, letter := range bloomModule {
 		id = id<<letterBits | uint64(strings.IndexRune(moduleLetters, letter))
 	}
 	b = binary.BigEndian.AppendUint64(append(b, length64), id<<versionBits|bloom.Version)
-	return append(appendString(append(b, moduleString), it.Value), moduleEnd), typeModule
+	return append(b, moduleString)
 }
 
 // moduleID reads an id, which unlike other lengths may use all 64 bits.

@@ -101,14 +101,14 @@ func itemOf(c interface {
 	return it
 }
 
-func writeList(b []byte, it *keyspace.Item) ([]byte, byte) {
+func writeList(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
 	l, n := collection.ListOf(it), 0
 	for range l.Packs {
 		n++
 	}
 	b = appendLength(b, n)
 	for p := range l.Packs {
-		b = appendString(append(b, nodePacked), p)
+		b = w.text(append(b, nodePacked), p)
 	}
 	return b, typeListNodes
 }
@@ -137,22 +137,22 @@ func (d *decoder) taggedNode(l *collection.List) {
 	}
 }
 
-func writeSet(b []byte, it *keyspace.Item) ([]byte, byte) {
+func writeSet(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
 	s := collection.SetOf(it)
 	switch {
 	case s.IsIntset():
-		return appendString(b, it.Value), typeSetIntset
+		return w.text(b, it.Value), typeSetIntset
 	case it.Object == nil:
-		return appendString(b, it.Value), typeSetListpack
+		return w.text(b, it.Value), typeSetListpack
 	}
-	return writePlainSet(b, it)
+	return writePlainSet(w, b, it)
 }
 
-func writePlainSet(b []byte, it *keyspace.Item) ([]byte, byte) {
+func writePlainSet(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
 	s := collection.SetOf(it)
 	b = appendLength(b, s.Len())
 	for e := range s.All {
-		b = appendEntry(b, e)
+		b = w.entry(b, e)
 	}
 	return b, typeSet
 }
@@ -177,9 +177,9 @@ func (d *decoder) limitsFor(n, mostPacked int) *collection.Limits {
 	return d.limits
 }
 
-func writeHash(b []byte, it *keyspace.Item) ([]byte, byte) {
+func writeHash(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
 	if it.Object == nil {
-		return appendString(b, it.Value), typeHashListpack
+		return w.text(b, it.Value), typeHashListpack
 	}
 	h, op := collection.HashOf(it, 0), byte(typeHash)
 	earliest := h.Due()
@@ -191,20 +191,20 @@ func writeHash(b []byte, it *keyspace.Item) ([]byte, byte) {
 		if earliest != 0 {
 			b = appendLength(b, int(max(h.ExpireAt(place)-earliest+1, 0)))
 		}
-		b = appendEntry(appendEntry(b, h.Field(place)), h.Value(place))
+		b = w.entry(w.entry(b, h.Field(place)), h.Value(place))
 	}
 	return b, op
 }
 
 // writeValkeyHash is writeHash for Valkey's format.
-func writeValkeyHash(b []byte, it *keyspace.Item) ([]byte, byte) {
+func writeValkeyHash(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
 	h := collection.HashOf(it, 0)
 	if h.Due() == 0 {
-		return writeHash(b, it)
+		return writeHash(w, b, it)
 	}
 	b = appendLength(b, h.Stored())
 	for place := range h.Stored() {
-		b = appendEntry(appendEntry(b, h.Field(place)), h.Value(place))
+		b = w.entry(w.entry(b, h.Field(place)), h.Value(place))
 		b = binary.LittleEndian.AppendUint64(b, uint64(cmp.Or(h.ExpireAt(place), -1)))
 	}
 	return b, typeHashExpiringEarly

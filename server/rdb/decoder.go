@@ -30,9 +30,15 @@ type decoder struct {
 	scratch    []byte
 }
 
+func faultAt(offset int64, err error) error {
+	return fmt.Errorf("RDB data at byte %d: %w", offset, err)
+}
+
+func (d *decoder) offset() int64 { return d.before + int64(d.pos) }
+
 func (d *decoder) fail(err error) {
 	if d.err == nil {
-		d.err = fmt.Errorf("RDB data at byte %d: %w", d.before+int64(d.pos), err)
+		d.err = faultAt(d.offset(), err)
 		d.window, d.pos = nil, 0
 	}
 }
@@ -142,42 +148,4 @@ func (d *decoder) string(buf []byte) []byte {
 	default:
 		return d.bytes(buf, d.lengthFrom(first))
 	}
-}
-
-// expandLZF decompresses src into the empty dst, and reports whether that gave
-// exactly size bytes. Each instruction starts with a byte whose top three bits
-// are a count. If that is 0, the rest plus one is the number of literal bytes
-// that follow. Otherwise count+2 bytes of earlier output repeat: a count of 7
-// is extended by the next byte, and the low five bits and one more byte give
-// the distance back, less one.
-func expandLZF(dst, src []byte, size int) ([]byte, bool) {
-	for len(src) > 0 {
-		count, low := int(src[0]>>5), int(src[0]&0x1f)
-		src = src[1:]
-		if count == 0 {
-			n := low + 1
-			if n > len(src) || n > size-len(dst) {
-				return dst, false
-			}
-			dst, src = append(grow(dst, n, size-len(dst)), src[:n]...), src[n:]
-			continue
-		}
-		if count == 7 && len(src) > 0 {
-			count, src = count+int(src[0]), src[1:]
-		}
-		if len(src) == 0 {
-			return dst, false
-		}
-		n, from := count+2, len(dst)-(low<<8|int(src[0]))-1
-		src = src[1:]
-		if from < 0 || n > size-len(dst) {
-			return dst, false
-		}
-		dst = grow(dst, n, size-len(dst))
-		for n > 0 { // the source may run into the bytes being written
-			part := min(n, len(dst)-from)
-			dst, n = append(dst, dst[from:from+part]...), n-part
-		}
-	}
-	return dst, len(dst) == size
 }

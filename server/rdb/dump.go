@@ -30,7 +30,8 @@ type Dump struct {
 	walked bool // the end marker has been encoded
 	done   bool
 
-	reader   peer.Kind
+	encoder  encoder
+	unsealed bool
 	metBloom bool
 }
 
@@ -43,11 +44,15 @@ func NewDump(ks *keyspace.Keyspace, aux Aux) (*Dump, error) {
 	case len(aux.Libraries) > 0 && !aux.For.Has(peer.Functions):
 		return nil, fmt.Errorf("%s cannot load %s", aux.For, peer.Functions)
 	}
-	d := &Dump{open: []byte(headerFor(aux.For, fieldsExpire)), db: -1, reader: aux.For}
+	d := &Dump{open: []byte(headerFor(aux.For, fieldsExpire)), db: -1, encoder: encoder{reader: aux.For}, unsealed: aux.Unsealed}
+	if aux.Compress {
+		d.encoder.lzf = new(compressor)
+	}
 	var err error
 	if d.snapshot, err = ks.Snapshot(d.save); err != nil {
 		return nil, err
 	}
+	d.snapshot.LendTo(d.borrow)
 	d.field("redis-bits", strconv.Itoa(strconv.IntSize))
 	d.field("ctime", strconv.FormatInt(ks.Now()/1000, 10))
 	if aux.ReplID != "" {
@@ -84,8 +89,10 @@ func (d *Dump) Step(dst []byte, budget int) (_ []byte, done bool) {
 	}
 	start := len(dst)
 	dst = d.drain(dst, budget)
-	d.sum = checksum(d.sum, dst[start:])
-	if d.done = d.walked && d.Buffered() == 0; d.done {
+	if d.done = d.walked && d.Buffered() == 0; d.unsealed {
+		return dst, d.done
+	}
+	if d.sum = checksum(d.sum, dst[start:]); d.done {
 		dst = binary.LittleEndian.AppendUint64(dst, d.sum)
 	}
 	return dst, d.done
@@ -122,36 +129,49 @@ func (d *Dump) drain(dst []byte, budget int) []byte {
 }
 
 // seal moves the open buffer to the queue, followed by shared.
-func (d *Dump) seal(shared []byte) {
-	d.queue = append(d.queue, d.open[d.taken:], shared)
-	d.queued += len(d.open) - d.taken + len(shared)
+func (d *Dump) seal(shared ...[]byte) {
+	d.queue = append(append(d.queue, d.open[d.taken:]), shared...)
+	d.queued += len(d.open) - d.taken
+	for _, b := range shared {
+		d.queued += len(b)
+	}
 	d.open, d.taken = nil, 0
 }
 
 // save encodes one key. Keys come in no order of databases, which the format allows.
 func (d *Dump) save(db int, name []byte, it keyspace.Item) {
-	if it.Type == keyspace.Bloom && !d.reader.Has(peer.BloomFilters) {
+	if it.Type == keyspace.Bloom && !d.encoder.reader.Has(peer.BloomFilters) {
 		d.metBloom = true
 		return
 	}
 	d.use(db)
-	b := d.open
-	if it.ExpireAt != 0 {
-		b = binary.LittleEndian.AppendUint64(append(b, opExpireMillis), uint64(it.ExpireAt))
-	}
-	head := len(b)
-	b = appendString(append(b, typeString), name)
-	if it.Type == keyspace.String && it.Shared {
+	b, head := appendHead(d.open, name, it.ExpireAt)
+	switch byReference := it.Shared && !d.encoder.compresses(it.Value); {
+	case byReference && it.Type == keyspace.String:
 		d.open = appendLength(b, len(it.Value))
 		d.seal(it.Value)
 		return
+	case byReference && it.Type == keyspace.Bloom:
+		b[head] = typeModule
+		d.open = appendLength(appendBloomHead(b), len(it.Value))
+		d.seal(it.Value, []byte{moduleEnd})
+		return
 	}
 	d.item = it
-	b, op := writeFor(d.reader, b, &d.item)
+	b, op := d.encoder.value(b, &d.item)
 	b[head] = op
 	if d.open, d.item = b, (keyspace.Item{}); len(d.open)-d.taken > chunkSize {
-		d.seal(nil)
+		d.seal()
 	}
+}
+
+// appendHead appends a key's record up to its value. The byte at typeAt says that
+// it is a string.
+func appendHead(b, name []byte, expireAt int64) (_ []byte, typeAt int) {
+	if expireAt != 0 {
+		b = binary.LittleEndian.AppendUint64(append(b, opExpireMillis), uint64(expireAt))
+	}
+	return appendString(append(b, typeString), name), len(b)
 }
 
 func (d *Dump) use(db int) {

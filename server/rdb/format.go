@@ -94,6 +94,9 @@ type Aux struct {
 	Mark string
 	// For is the kind of server that must load what NewDump writes. It is not stored.
 	For peer.Kind
+	// Compress asks NewDump for LZF, and Unsealed to leave the file's last 8 bytes
+	// to [Seal]. They are not stored.
+	Compress, Unsealed bool
 	// Libraries are the sources of the function libraries.
 	Libraries []string
 }

@@ -2,6 +2,7 @@ package rdb
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -42,8 +43,8 @@ func Load(r io.Reader, limits collection.Limits) (*keyspace.Keyspace, Aux, error
 		}
 		l.record(op)
 	}
-	if l.err != nil {
-		return nil, Aux{}, l.err
+	if err := cmp.Or(l.inserter.finish(), l.err); err != nil {
+		return nil, Aux{}, err
 	}
 	l.keys.Expiry = keyspace.DeleteExpired
 	return l.keys, l.aux, nil
@@ -53,6 +54,7 @@ type loader struct {
 	decoder
 	keys        *keyspace.Keyspace
 	db          *keyspace.DB
+	inserter    inserter
 	aux         Aux
 	expireAt    int64 // of the next key
 	name, value []byte
@@ -132,8 +134,8 @@ func (l *loader) key(read func(*decoder) keyspace.Item) {
 		l.err = fmt.Errorf("%w%s", l.err, l.place(l.name))
 	}
 	it.ExpireAt, l.expireAt = l.expireAt, 0
-	if l.err == nil && it.Type != keyspace.None && l.db.Set(keyspace.NewKey(l.name), it) {
-		l.failf("the key %.100q appears twice in database %d", l.name, l.db.Index())
+	if l.err == nil && it.Type != keyspace.None {
+		l.err = l.inserter.add(l.db, l.name, &it, l.offset())
 	}
 }
 

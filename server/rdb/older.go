@@ -35,38 +35,42 @@ func FieldsExpire(ks *keyspace.Keyspace) bool {
 // writeFor appends a value in a form that reader loads, and returns its record
 // type. A reader without [peer.FieldExpiry] gets the fields without their times.
 func writeFor(reader peer.Kind, b []byte, it *keyspace.Item) ([]byte, byte) {
-	switch t := it.Type; {
-	case t == keyspace.Hash && reader == peer.Valkey9:
-		return writeValkeyHash(b, it)
-	case reader < peer.Redis70:
-	case t == keyspace.List:
-		return writePlainList(b, it)
-	case t == keyspace.Set:
-		return writePlainSet(b, it)
-	case t == keyspace.Hash:
-		return writePlainHash(b, it)
-	case t == keyspace.Stream && reader == peer.Redis70:
-		return writeStreamAs(typeStreamCounted, b, it)
-	case t == keyspace.Stream:
-		return writeStreamAs(typeStream, b, it)
-	}
-	return codecs[it.Type].write(b, it)
+	return (&encoder{reader: reader}).value(b, it)
 }
 
-func writePlainList(b []byte, it *keyspace.Item) ([]byte, byte) {
+func (w *encoder) value(b []byte, it *keyspace.Item) ([]byte, byte) {
+	switch t, reader := it.Type, w.reader; {
+	case t == keyspace.Hash && reader == peer.Valkey9:
+		return writeValkeyHash(w, b, it)
+	case reader < peer.Redis70:
+	case t == keyspace.List:
+		return writePlainList(w, b, it)
+	case t == keyspace.Set:
+		return writePlainSet(w, b, it)
+	case t == keyspace.Hash:
+		return writePlainHash(w, b, it)
+	case t == keyspace.Stream && reader == peer.Redis70:
+		return writeStreamAs(w, typeStreamCounted, b, it)
+	case t == keyspace.Stream:
+		return writeStreamAs(w, typeStream, b, it)
+	}
+	return codecs[it.Type].write(w, b, it)
+}
+
+func writePlainList(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
 	l := collection.ListOf(it)
 	b = appendLength(b, l.Len())
 	for _, e := range l.Walk(0, l.Len(), false) {
-		b = appendEntry(b, e)
+		b = w.entry(b, e)
 	}
 	return b, typeList
 }
 
-func writePlainHash(b []byte, it *keyspace.Item) ([]byte, byte) {
+func writePlainHash(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
 	h := collection.HashOf(it, 0)
 	b = appendLength(b, h.Stored())
 	for field, value := range h.All {
-		b = appendEntry(appendEntry(b, field), value)
+		b = w.entry(w.entry(b, field), value)
 	}
 	return b, typeHash
 }

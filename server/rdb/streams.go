@@ -63,15 +63,15 @@ func appendID(b []byte, id xstream.ID) []byte { return appendWide(appendWide(b, 
 
 func appendTime(b []byte, at int64) []byte { return binary.LittleEndian.AppendUint64(b, uint64(at)) }
 
-func writeStream(b []byte, it *keyspace.Item) ([]byte, byte) {
-	return writeStreamAs(typeStreamActive, b, it)
+func writeStream(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
+	return writeStreamAs(w, typeStreamActive, b, it)
 }
 
-func writeStreamAs(op byte, b []byte, it *keyspace.Item) ([]byte, byte) {
+func writeStreamAs(w *encoder, op byte, b []byte, it *keyspace.Item) ([]byte, byte) {
 	s := it.Object.(*xstream.Stream)
 	b = appendLength(b, s.PackCount())
 	for base, pack := range s.Packs {
-		b = appendString(base.AppendRaw(appendLength(b, xstream.RawSize)), pack)
+		b = w.text(base.AppendRaw(appendLength(b, xstream.RawSize)), pack)
 	}
 	if b = appendID(appendLength(b, s.Len()), s.LastID); op >= typeStreamCounted {
 		oldest, _ := s.Oldest()
@@ -79,7 +79,7 @@ func writeStreamAs(op byte, b []byte, it *keyspace.Item) ([]byte, byte) {
 	}
 	b = appendLength(b, s.GroupCount())
 	for _, g := range s.Groups() {
-		if b = appendID(appendString(b, []byte(g.Name)), g.LastID); op >= typeStreamCounted {
+		if b = appendID(w.text(b, []byte(g.Name)), g.LastID); op >= typeStreamCounted {
 			b = appendWide(b, uint64(g.Read))
 		}
 		b = appendLength(b, g.PendingCount())
@@ -88,7 +88,7 @@ func writeStreamAs(op byte, b []byte, it *keyspace.Item) ([]byte, byte) {
 		}
 		b = appendLength(b, g.ConsumerCount())
 		for _, c := range g.Consumers() {
-			if b = appendTime(appendString(b, []byte(c.Name)), c.SeenAt); op >= typeStreamActive {
+			if b = appendTime(w.text(b, []byte(c.Name)), c.SeenAt); op >= typeStreamActive {
 				b = appendTime(b, c.ActiveAt)
 			}
 			b = appendLength(b, c.PendingCount())

@@ -26,7 +26,7 @@ func smallStream() *xstream.Stream {
 }
 
 func streamRecord(s keyspace.Object) string {
-	b, op := writeStream([]byte{0}, &keyspace.Item{Object: s})
+	b, op := writeStream(new(encoder), []byte{0}, &keyspace.Item{Object: s})
 	b[0] = op
 	return string(b)
 }

@@ -10,7 +10,7 @@ import (
 // codec is the encodings of one type of value.
 type codec struct {
 	// write appends a value, and returns the record type that it chose.
-	write func(b []byte, it *keyspace.Item) ([]byte, byte)
+	write func(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte)
 	read  readers
 }
 
@@ -44,8 +44,8 @@ var readerOf = func() (all [256]func(*decoder) keyspace.Item) {
 // A string of at least handOver bytes is given to the keyspace, not copied.
 const handOver = 1 << 20
 
-func writeString(b []byte, it *keyspace.Item) ([]byte, byte) {
-	return appendString(b, it.Value), typeString
+func writeString(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
+	return w.text(b, it.Value), typeString
 }
 
 func readString(d *decoder) keyspace.Item {
@@ -73,10 +73,4 @@ func (d *decoder) listpack() listpack.Pack {
 		d.failf("a listpack is damaged")
 	}
 	return p
-}
-
-// appendEntry appends an element of a collection as a string.
-func appendEntry(b []byte, e listpack.Entry) []byte {
-	var room listpack.Digits
-	return appendString(b, e.Bytes(&room))
 }

@@ -28,11 +28,11 @@ var sortedSetCodec = codec{writeSorted, readers{
 
 // writeSorted uses one record for both forms, since a loader packs a small set
 // anyway. The highest score goes first, which is quickest for Redis's skip list.
-func writeSorted(b []byte, it *keyspace.Item) ([]byte, byte) {
+func writeSorted(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
 	s := zset.Of(it)
 	b = appendLength(b, s.Len())
 	for member, score := range s.Range(0, s.Len(), true) {
-		b = binary.LittleEndian.AppendUint64(appendEntry(b, member), math.Float64bits(score))
+		b = binary.LittleEndian.AppendUint64(w.entry(b, member), math.Float64bits(score))
 	}
 	return b, typeSortedBinary
 }
