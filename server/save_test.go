@@ -15,7 +15,7 @@ import (
 
 var saving = []string{"--save", "3600 1", "--enable-debug-command", "yes"}
 
-func TestRestartsResumeReplication(t *testing.T) {
+func TestRestartsFromSnapshotsResumeReplication(t *testing.T) {
 	master := start(t, saving...)
 	master.fill("k", 100, 100)
 	replica := replicaOf(master, saving...)
@@ -126,7 +126,7 @@ func TestFilesLoadEqualInThePeers(t *testing.T) {
 	}
 
 	n = start(t, "--rdbchecksum", "no")
-	n.want("HSETEX h PXAT 99999999999999 FIELDS 1 f v", "1")
+	n.want("HSETEX h PXAT 69999999999999 FIELDS 1 f v", "1")
 	n.want("SAVE", "OK")
-	n.loadIn(t, redis).want("HPEXPIRETIME h FIELDS 1 f", "[99999999999999]")
+	n.loadIn(t, redis).want("HPEXPIRETIME h FIELDS 1 f", "[69999999999999]")
 }

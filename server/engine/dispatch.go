@@ -41,7 +41,7 @@ func (e *Engine) serve(c *Client, r *request) bool {
 		return true
 	}
 	flags := e.flagsOf(c, r)
-	if e.mustWait(c, r, flags) || (e.cfg.MaxMemory > 0 && !e.makeRoom(c, r, flags)) {
+	if e.mustWait(c, r, flags) || (e.keys.Snapshotting() && e.awaitsSnapshot(c, r, flags)) || (e.cfg.MaxMemory > 0 && !e.makeRoom(c, r, flags)) {
 		return false
 	}
 	e.execute(c, r, flags)
