@@ -171,6 +171,18 @@ func TestChaosEveryFaultOnPicket(t *testing.T) {
 	}
 }
 
+func TestChaosPowerCutsAndFullDisks(t *testing.T) {
+	t.Parallel()
+	faults := slices.DeleteFunc(fault.Setting{Durable: true}.Names(), func(name string) bool {
+		return slices.Contains(fault.Setting{}.Names(), name)
+	})
+	run := runChaos(t, "", append([]string{"--durable", "--json", "--down-after", "500ms", "--hold", "500ms", "--rate", "100"}, faults...)...)
+	if got := run.report(t).Runs[0]; run.status != 0 || got.Result != report.Passed || len(got.Faults) != len(faults) {
+		showChaosLogs(t, got.Logs)
+		t.Fatalf("status %d: %s", run.status, got.Conclusion())
+	}
+}
+
 func showChaosLogs(t *testing.T, dir string) {
 	t.Helper()
 	const shown = 16 << 10

@@ -3,6 +3,8 @@ package integration
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -49,6 +51,24 @@ func (r rig) wantNoFullSync(master *lab.Process) {
 func (r rig) cutPower() {
 	lab.Kill(r.Sentinels...)
 	lab.Kill(r.Servers...)
+}
+
+func TestPowerCutLosesNothingThatWasSynced(t *testing.T) {
+	t.Parallel()
+	r := startPersistent(t, picket, always)
+	w := r.writer()
+	r.cutPower()
+
+	// One replica's files are enough, and the master returns with none.
+	r.up(r.Sentinels...)
+	r.up(r.Servers[2])
+	r.serves(w)
+	must(t, os.RemoveAll(filepath.Join(r.Servers[0].Dir(), "appendonlydir")))
+	r.up(r.Servers[0], r.Servers[1])
+	r.intact(w)
+	if r.warned() {
+		t.Error("the sentinels said that writes may be lost")
+	}
 }
 
 func TestPowerCutKeepsTheNewestSnapshot(t *testing.T) {
@@ -123,5 +143,24 @@ func TestMasterWithAFullDiskHandsOver(t *testing.T) {
 	r.event(since, "+switch-master")
 	r.wantMaster(sound)
 	r.serves(w)
+	r.intact(w)
+}
+
+func TestBackupOnOneEmptiedNodeBecomesTheData(t *testing.T) {
+	t.Parallel()
+	r := startPersistent(t, picket, snapshots)
+	w, heir := r.written(), r.Servers[1]
+	file := func(p *lab.Process) string { return filepath.Join(p.Dir(), "dump.rdb") }
+	r.do(heir, "SAVE")
+	backup, err := os.ReadFile(file(heir))
+	must(t, err)
+	r.do(r.Servers[0], "FLUSHALL")
+
+	for _, p := range []*lab.Process{r.Servers[1], r.Servers[2], r.Servers[0]} {
+		must(t, p.Terminate(r.ctx))
+		must(t, os.Remove(file(p)))
+	}
+	must(t, os.WriteFile(file(heir), backup, 0o600))
+	r.up(heir, r.Servers[2], r.Servers[0])
 	r.intact(w)
 }

@@ -126,7 +126,7 @@ func (l *link) resync(replID string, data *write, partial bool) {
 	}
 	l.synced, p.everLinked, p.hasBacklog, p.redial, p.acked = true, true, true, 0, nil
 	if p.sync != nil {
-		p.sync.Synced(true)
+		p.sync.Synced()
 	}
 	l.receive(data)
 	if p.sync != nil {

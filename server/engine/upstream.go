@@ -208,7 +208,7 @@ func (e *Engine) linkUp(result *replication.Result) {
 		e.history.Branch(result.ID, e.stream.End())
 	}
 	e.stream.Retain()
-	e.node.Synced(result.Data != nil)
+	e.node.Synced()
 	e.markChanged()
 	c := u.link
 	c.isMaster, c.db, c.session.Authenticated = true, max(e.writes.db, 0), true

@@ -50,7 +50,7 @@ func (n *Node) Stamp(m Mark, whole bool) Mark {
 
 // Synced notes that a master has begun to feed the node. One that accepted its
 // link is no older than its data, and so has all that it ever acknowledged.
-func (n *Node) Synced(bool) {
+func (n *Node) Synced() {
 	if _, linked := n.Link(); linked {
 		n.joinTerm()
 	} else {

@@ -29,7 +29,7 @@ func TestOnlyWholeFilesVouchForAnIncarnation(t *testing.T) {
 	o := order("r", 1, "r")
 	b := start(t, "r", nil)
 	b.apply(o)
-	b.Synced(true)
+	b.Synced()
 	b = b.restart(o, true).restart(o, false).restart(o, true)
 	if got, want := b.Status(b.now).Holds, []group.RunID{"r''", "r"}; !slices.Equal(got, want) {
 		t.Errorf("it holds %v, want %v", got, want)
