@@ -38,6 +38,8 @@ type client struct {
 	in   *resp.Reader
 	// roughly makes contents leave out the times that a server has worked out itself.
 	roughly bool
+	// uncounted makes it leave out the counters that streams lacked before Redis 7.0.
+	uncounted bool
 }
 
 func dial(t *testing.T, p *lab.Process, protocol int) *client {

@@ -136,6 +136,9 @@ func streamsAgree(args []string, got, want resp.Value) bool {
 // deliveries, and consumers with nothing pending.
 func readStream(c *client, key string) string {
 	omit := slices.Concat(versionFields, []string{"radix-tree-keys", "consumers"})
+	if c.uncounted {
+		omit = append(omit, "max-deleted-entry-id", "entries-added")
+	}
 	text := withoutFields(c.do("XINFO", "STREAM", key), omit) + withoutFields(c.do("XRANGE", key, "-", "+"), nil)
 	for _, group := range c.do("XINFO", "GROUPS", key).Elems {
 		text += withoutFields(group, omit)

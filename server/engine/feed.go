@@ -7,6 +7,7 @@ import (
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/replication"
+	"github.com/picket-ha/picket/server/stream"
 )
 
 const (
@@ -31,6 +32,7 @@ type feeds struct {
 	// wantAcks asks the replicas that do not acknowledge unprompted to do so.
 	wantAcks                bool
 	lastPing, lastKeepAlive time.Time
+	audience                audience
 }
 
 // replica is what a client that replicates from this node has beyond others.
@@ -40,14 +42,14 @@ type replica struct {
 	addr group.Addr
 	// What it has asked for with REPLCONF, and whether it sent SYNC for PSYNC.
 	takesMark, takesNewID, snapshotOnly, legacy bool
-	// takesValkey says that it loads the snapshots of Valkey 9.
-	takesValkey bool
+	identity
 	// run is set if it has presented a link.
 	run group.RunID
 
 	// file gathers the snapshot for a replica that must first be told its length.
 	file []byte
-	// cursor is the offset of the next byte to send.
+	// source is the stream that it follows, and cursor the offset there of the next byte to send.
+	source  *stream.Stream
 	cursor  int64
 	leeway  leeway
 	beats   []beat
@@ -89,31 +91,43 @@ func (e *Engine) replicaClosed(c *Client) {
 	if c.isReplica() {
 		f.replicas = slices.DeleteFunc(slices.Clone(f.replicas), func(other *Client) bool { return other == c })
 		e.log.Info().Stringer("replica", r.addr).Msg("replica disconnected")
+		e.judge(r)
 	}
 }
 
 // dropReplicas makes every replica connect again, and so learn of a new history.
 func (e *Engine) dropReplicas() {
 	for _, c := range e.feeds.replicas {
-		c.close()
+		c.dismiss()
 	}
 	e.cancelSnapshot()
 }
 
-// feedReplicas sends each replica what it lacks, and trims the stream to what
-// the backlog and the slowest of them need.
+// feedReplicas sends each replica what it lacks.
 func (e *Engine) feedReplicas() {
+	e.screenReplicas()
 	if !e.files.dumping() {
 		e.advanceSnapshot()
 	}
-	needed := e.stream.End() - e.cfg.BacklogSize
 	for _, c := range e.feeds.replicas {
 		c.feed()
-		if c.replica.fed(e.stream.End()); !c.closed && c.withinLimits() && c.replica.hasCursor() {
-			needed = min(needed, c.replica.cursor)
+		if c.replica.fed(c.replica.source.End()); !c.closed {
+			c.withinLimits()
 		}
 	}
-	e.stream.Trim(needed)
+	e.trim(&e.stream)
+	e.tendRestated()
+}
+
+// trim cuts a stream down to what the backlog and its slowest replica need.
+func (e *Engine) trim(s *stream.Stream) {
+	needed := s.End() - e.cfg.BacklogSize
+	for _, c := range e.feeds.replicas {
+		if r := c.replica; r.source == s && r.hasCursor() {
+			needed = min(needed, r.cursor)
+		}
+	}
+	s.Trim(needed)
 }
 
 // feed writes straight from the stream. Only the bytes before a beat are
@@ -126,11 +140,11 @@ func (c *Client) feed() {
 			e.again = true
 			return
 		}
-		end := e.stream.End()
+		end := r.source.End()
 		if len(r.beats) > 0 {
 			end = r.beats[0].offset
 		}
-		switch run := e.stream.Bytes(r.cursor, end); {
+		switch run := r.source.Bytes(r.cursor, end); {
 		case len(r.beats) > 0 && r.cursor+int64(len(run)) == end:
 			c.out.Buf = append(c.out.Buf, run...)
 			replication.WriteBeat(c.out, r.beats[0].at)
@@ -159,9 +173,14 @@ func (e *Engine) pingReplicas() {
 	if len(f.replicas) == 0 {
 		f.lastPing = e.now
 	}
-	if e.now.Sub(f.lastPing) >= e.cfg.ReplPing && e.streams() {
-		f.lastPing = e.now
-		e.stream.Append([]byte(pingCommand))
+	if e.now.Sub(f.lastPing) >= e.cfg.ReplPing {
+		if e.streams() {
+			f.lastPing = e.now
+			e.stream.Append([]byte(pingCommand))
+		} else if s := f.audience.restated; s != nil && e.upstream.up() {
+			f.lastPing = e.now
+			s.stream.Append([]byte(pingCommand))
+		}
 	}
 	if e.now.Sub(f.lastKeepAlive) >= keepAlivePeriod {
 		f.lastKeepAlive = e.now

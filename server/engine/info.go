@@ -219,6 +219,7 @@ func (e *Engine) infoReplication(t *infoText) {
 	t.number("repl_backlog_size", e.cfg.BacklogSize)
 	t.number("repl_backlog_first_byte_offset", first)
 	t.number("repl_backlog_histlen", e.stream.End()-e.stream.Start())
+	e.infoAudience(t)
 }
 
 func (e *Engine) infoUpstream(t *infoText) {
@@ -238,6 +239,7 @@ func (e *Engine) infoUpstream(t *infoText) {
 	t.number("slave_repl_offset", e.stream.End())
 	if !u.up() {
 		t.seconds("master_link_down_since_seconds", down)
+		e.infoSetback(t)
 	}
 	t.count("slave_priority", e.cfg.Priority)
 	t.flag("slave_read_only", e.cfg.ReadOnly || e.node.Enrolled())

@@ -40,7 +40,7 @@ func (r *replica) fed(end int64) {
 func (e *Engine) widen(limit config.OutputLimit, r *replica) config.OutputLimit {
 	extra := r.leeway.fullSync
 	if r.hasCursor() {
-		extra += r.burstLeft() + e.stream.End() - max(r.leeway.seen, r.cursor)
+		extra += r.burstLeft() + r.source.End() - max(r.leeway.seen, r.cursor)
 	}
 	if limit.Hard > 0 {
 		// Less than the backlog would end each partial resync, and save no memory.

@@ -60,7 +60,7 @@ func (c *Client) backlog() int64 {
 	n := int64(len(c.out.Buf) - c.sent)
 	if r := c.replica; r != nil {
 		if n += int64(len(r.file)); r.hasCursor() {
-			n += c.e.stream.End() - r.cursor
+			n += r.source.End() - r.cursor
 		}
 	}
 	return n

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"math"
 	"slices"
 	"strings"
@@ -9,7 +8,7 @@ import (
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
-	"github.com/picket-ha/picket/server/rdb"
+	"github.com/picket-ha/picket/server/stream"
 )
 
 // asReplica returns the client's replica state, which it makes if need be.
@@ -66,12 +65,11 @@ func (r *replica) setOption(option string, value []byte) (problem string) {
 	case "capa":
 		r.takesMark = r.takesMark || command.Is(value, "eof")
 		r.takesNewID = r.takesNewID || command.Is(value, "psync2")
+		r.introduce(value)
 	case "rdb-only":
 		r.snapshotOnly = string(value) == "1"
 	case "version": // Valkey's
-		major, _, _ := bytes.Cut(value, []byte("."))
-		n, _ := resp.ParseInt(major)
-		r.takesValkey = n >= rdb.FirstValkeyRelease
+		r.introduce(value)
 	default:
 		return "ERR Unrecognized REPLCONF option: " + option
 	}
@@ -85,6 +83,7 @@ func (c *Client) acknowledged(offset int64) bool {
 	if r == nil || r.state < loading {
 		return false
 	}
+	r.passed()
 	if r.state == loading {
 		r.state = online
 		c.e.news = true
@@ -106,22 +105,27 @@ func psync(c *Client, args [][]byte) {
 	}
 	r := c.asReplica()
 	r.legacy = len(args) == 1
-	offset, resumes := e.resumePoint(args)
+	e.feeds.audience.recognise(r)
+	source, offset := e.resumePoint(r, args)
 	switch {
-	case resumes && !r.snapshotOnly:
+	case source != nil:
 		e.stats.partialSyncs++
-		r.state, r.cursor = online, offset
+		r.state, r.source, r.cursor = online, source, offset
 		if r.takesNewID {
-			c.out.Status("CONTINUE " + e.history.ID)
+			c.out.Status("CONTINUE " + e.historyOf(source))
 		} else {
 			c.out.Status("CONTINUE")
 		}
 	default:
+		if problem := e.cannotServe(r); problem != "" {
+			c.out.Error(problem)
+			return
+		}
 		if !r.legacy && string(args[1]) != "?" {
 			e.stats.refusedPartialSyncs++
 		}
 		e.stats.fullSyncs++
-		r.state = awaitingSnapshot
+		r.state, r.source = awaitingSnapshot, &e.stream
 	}
 	e.stream.Retain()
 	r.ackedAt = e.now
@@ -146,13 +150,15 @@ func (e *Engine) syncRefusal(c *Client, args [][]byte) string {
 	return ""
 }
 
-// resumePoint returns the offset that PSYNC's arguments name, and whether the
-// backlog can serve it.
-func (e *Engine) resumePoint(args [][]byte) (int64, bool) {
-	if len(args) < 3 {
-		return 0, false
+// resumePoint returns the offset that PSYNC's arguments name, and the stream
+// that can serve it, if any.
+func (e *Engine) resumePoint(r *replica, args [][]byte) (*stream.Stream, int64) {
+	if len(args) < 3 || r.snapshotOnly {
+		return nil, 0
 	}
 	next, ok := resp.ParseInt(args[2])
-	offset := next - 1
-	return offset, ok && e.history.Includes(string(args[1]), offset) && offset >= e.stream.Start() && offset <= e.stream.End()
+	if !ok {
+		return nil, 0
+	}
+	return e.resumeSource(r, string(args[1]), next-1), next - 1
 }

@@ -135,7 +135,7 @@ func (e *Engine) reportReplication(set group.Set) ReplicationReport {
 	}
 	for _, c := range e.feeds.replicas {
 		p := c.replica
-		r.Replicas = append(r.Replicas, ReplicaReport{p.addr, replicaStateNames[p.state], max(r.Offset-p.acked, 0), set.Has(p.run)})
+		r.Replicas = append(r.Replicas, ReplicaReport{p.addr, replicaStateNames[p.state], max(p.source.End()-p.acked, 0), set.Has(p.run)})
 	}
 	return r
 }

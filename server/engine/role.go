@@ -47,6 +47,7 @@ func (e *Engine) lead() {
 		e.history, e.diverged = replication.History{ID: e.history.ID}, false
 	}
 	e.dropReplicas()
+	e.feeds.audience.restated = nil
 	e.markChanged()
 	e.log.Info().Int64("offset", e.stream.End()).Msg("now a master")
 }
@@ -68,7 +69,7 @@ func replicaOf(c *Client, args [][]byte) {
 		}
 	case master.IsZero():
 		e.lead()
-	case !e.isMaster() && e.upstream.addr == master && !e.upstream.parked():
+	case !e.isMaster() && e.upstream.addr == master && !e.upstream.parked() && !e.upstream.waitsLong(e.now):
 		c.out.Status("OK Already connected to specified master")
 		return
 	default:

@@ -1,12 +1,15 @@
 package engine
 
 import (
+	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/rs/zerolog"
 
 	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/server/peer"
 	"github.com/picket-ha/picket/server/script"
 )
 
@@ -127,8 +130,15 @@ func (h scriptHost) Allows(args [][]byte) (allowed, known bool) {
 }
 
 func (h scriptHost) Replicate(args [][]byte) {
-	h.e.data.Changes++
-	h.e.propagate(h.e.scripts.caller.db, args)
+	e := h.e
+	if e.scripts.Stats().Libraries > 0 {
+		e.data.Uses.Add(peer.Functions)
+	}
+	if h.Obeys() && !slices.EqualFunc(args, e.request.args, bytes.Equal) {
+		e.data.Uses.Add(peer.Dialect) // a payload in the master's own version
+	}
+	e.data.Changes++
+	e.propagate(e.scripts.caller.db, args)
 }
 
 func (h scriptHost) Obeys() bool { return h.e.scripts.caller.isMaster }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/picket-ha/picket/server/peer"
 	"github.com/picket-ha/picket/server/rdb"
 	"github.com/picket-ha/picket/server/replication"
 )
@@ -49,11 +48,6 @@ func (e *Engine) advanceSnapshot() {
 		if !e.gathered() || !e.beginSnapshot() {
 			return
 		}
-		for _, c := range f.replicas {
-			if c.replica.state == receivingSnapshot {
-				c.replica.leeway.fullSync = max(e.keys.Memory().Used, 1)
-			}
-		}
 	}
 	for _, c := range f.replicas {
 		if c.replica.state == receivingSnapshot && c.congested && len(c.ready()) >= snapshotStep {
@@ -66,6 +60,9 @@ func (e *Engine) advanceSnapshot() {
 	step := min(max(s.dump.Buffered(), snapshotStep), feedQuantum)
 	if s.buf, done = s.dump.Step(s.buf[:0], step); done {
 		f.snapshot = nil
+	} else if s.dump.MetBloomFilter() {
+		e.abandonSnapshot()
+		return
 	}
 	for _, c := range f.replicas {
 		if c.replica.state == receivingSnapshot {
@@ -114,32 +111,37 @@ func (s *snapshot) sendTo(c *Client, done bool) {
 }
 
 func (e *Engine) beginSnapshot() bool {
-	offset := e.stream.End()
-	forValkey := e.feeds.replicas[slices.IndexFunc(e.feeds.replicas, inState(awaitingSnapshot))].replica.takesValkey
-	portable := !rdb.FieldsExpire(e.keys)
+	receivers, kind := e.nextReceivers()
+	if len(receivers) == 0 {
+		return false
+	}
+	source := receivers[0].replica.source
+	id, offset := e.historyOf(source), source.End()
 	dump, err := rdb.NewDump(e.keys, rdb.Aux{
-		ReplID: e.history.ID, ReplOffset: offset, StreamDB: max(e.writes.db, 0), Libraries: e.scripts.Libraries(), For: choose(forValkey && !portable, peer.Valkey9, peer.Picket),
+		ReplID: id, ReplOffset: offset, StreamDB: max(e.writes.db, 0), Libraries: e.scripts.Libraries(), For: kind,
 	})
 	if err != nil {
 		e.log.Error().Err(err).Msg("cannot begin a snapshot")
 		e.dropReplicas()
 		return false
 	}
-	if e.isMaster() {
-		e.writes.db = noDB // for a receiver that does not read StreamDB
+	// A stream that this node writes selects anew, for a receiver that does not read StreamDB.
+	if source != &e.stream {
+		e.feeds.audience.restated.db = noDB
+	} else if e.isMaster() {
+		e.writes.db = noDB
 	}
 	s := &snapshot{dump: dump, mark: replication.NewID()}
 	e.feeds.snapshot = s
-	for _, c := range e.feeds.replicas {
-		// One that needs the other format waits for the next snapshot.
-		if r := c.replica; r.state == awaitingSnapshot && (portable || r.takesValkey == forValkey) {
-			r.state, r.cursor = receivingSnapshot, offset
-			if !r.legacy {
-				c.out.Status(fmt.Sprintf("FULLRESYNC %s %d", e.history.ID, offset))
-			}
-			if r.takesMark {
-				c.out.Buf = append(c.out.Buf, "$EOF:"+s.mark+"\r\n"...)
-			}
+	for _, c := range receivers {
+		r := c.replica
+		r.state, r.cursor, r.offered, r.onTrial = receivingSnapshot, offset, kind, true
+		r.leeway = leeway{fullSync: max(e.keys.Memory().Used, 1), seen: offset}
+		if !r.legacy {
+			c.out.Status(fmt.Sprintf("FULLRESYNC %s %d", id, offset))
+		}
+		if r.takesMark {
+			c.out.Buf = append(c.out.Buf, "$EOF:"+s.mark+"\r\n"...)
 		}
 	}
 	return true

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,10 +23,6 @@ const (
 	minRetry     = 2 * time.Millisecond
 	maxRetry     = 500 * time.Millisecond
 	retryDivisor = 8
-	// costlyRetry follows a failure that will cost the master a snapshot.
-	costlyRetry = time.Second
-	// hopelessRetry follows a snapshot that holds what picket cannot.
-	hopelessRetry = 30 * time.Second
 	// wipeGrace is how long after losing its link a replica keeps its data from
 	// a master that has come back with another history. It gives sentinels the
 	// time to notice a master that restarted empty.
@@ -52,6 +49,7 @@ type upstream struct {
 	lostAt      time.Time // when a link last closed; zero if there never was one
 	keepUntil   time.Time
 	problem     string // the last one logged
+	setbacks    setbacks
 
 	// linked says that the master has accepted a picket link.
 	linked  bool
@@ -176,12 +174,7 @@ func (e *Engine) attempted(result *replication.Result, err error) {
 		return
 	}
 	trying := e.now.Sub(u.tryingSince)
-	delay := min(max(trying/retryDivisor, minRetry), maxRetry)
-	if errors.Is(err, rdb.ErrUnsupported) {
-		delay = hopelessRetry
-	} else if errors.Is(err, replication.ErrTransfer) {
-		delay = costlyRetry
-	}
+	delay := cmp.Or(u.setbacks.afterAttempt(err), min(max(trying/retryDivisor, minRetry), maxRetry))
 	u.retryAt = e.now.Add(delay)
 	problem := err.Error()
 	if op := (*net.OpError)(nil); errors.As(err, &op) {
@@ -201,6 +194,7 @@ func (e *Engine) linkUp(result *replication.Result) {
 		e.dropReplicas()
 		e.replaceKeys(result.Data)
 		e.stream.Reset(result.Offset)
+		e.feeds.audience.forgetStreams()
 		e.history, e.writes.db, e.diverged = replication.History{ID: result.ID}, result.DB, false
 		e.resynced()
 	case result.ID != e.history.ID:
@@ -213,6 +207,7 @@ func (e *Engine) linkUp(result *replication.Result) {
 	c := u.link
 	c.isMaster, c.db, c.session.Authenticated = true, max(e.writes.db, 0), true
 	u.problem, u.block, u.ackDue, u.tryingSince = "", nil, true, e.now
+	u.setbacks.linked(e.now)
 	e.news = true
 	e.log.Info().Stringer("master", u.addr).Bool("partial", result.Data == nil).Int64("offset", e.stream.End()).Msg("in sync with the master")
 	c.Received(result.Rest)
@@ -259,6 +254,7 @@ func (e *Engine) applyFromMaster(c *Client, r *request) {
 		e.running = c
 		e.dispatch(c, r, e.flagsOf(c, r))
 		e.running, c.out.Buf = nil, c.out.Buf[:from]
+		e.commitRestated()
 	}
 	switch {
 	case u.failure != "":
@@ -302,7 +298,8 @@ func (e *Engine) breakLink(cause string) {
 		Msg("cannot apply the master's stream; breaking the link, and asking for a full sync")
 	e.stats.brokenLinks++
 	u.link.close()
-	e.diverged, u.failure, u.retryAt = true, "", e.now.Add(costlyRetry)
+	e.diverged, u.failure, u.retryAt = true, "", e.now.Add(u.setbacks.afterBreak(e.now))
+	u.problem = "cannot apply " + cause
 	e.node.Diverged()
 	e.markChanged()
 }

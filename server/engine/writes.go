@@ -55,6 +55,8 @@ func (e *Engine) propagate(db int, args [][]byte) {
 		e.appendCommand(db, args)
 	} else if e.running != nil && !e.running.isMaster {
 		e.aof.localWrites = true
+	} else {
+		e.restate(db, args)
 	}
 }
 

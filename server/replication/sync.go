@@ -163,6 +163,9 @@ func isID(s string) bool {
 	return len(s) == idLength && strings.Trim(s, "0123456789abcdef") == ""
 }
 
+// OwnCapability tells a picket master that the replica is one too. Others ignore it.
+const OwnCapability = "picket"
+
 // valkeyVersion tells a Valkey master that it may send its own format. It would
 // otherwise fail a snapshot that has the expiry times of fields. Redis refuses it.
 var valkeyVersion = []string{"REPLCONF", "version", "9.0.0"}
@@ -176,7 +179,7 @@ func (h *handshake) introduce() error {
 	case h.Password != "":
 		requests = append(requests, []string{"AUTH", h.Password})
 	}
-	replconf := []string{"REPLCONF", "listening-port", strconv.Itoa(h.Self.Port), "capa", "eof", "capa", "psync2"}
+	replconf := []string{"REPLCONF", "listening-port", strconv.Itoa(h.Self.Port), "capa", "eof", "capa", "psync2", "capa", OwnCapability}
 	if h.Self.Host != "" {
 		replconf = append(replconf, "ip-address", h.Self.Host)
 	}
