@@ -55,18 +55,17 @@ func (c *chain) Clone() keyspace.Object {
 }
 
 // Prefetch implements keyspace.Prefetcher, for both ends.
-func (c *chain) Prefetch(step int, _ []byte, _ *uint64) uint64 {
-	if step == 0 {
-		return uint64(len(c.array) + c.held)
-	}
+func (c *chain) Prefetch(lines *keyspace.Lines, step int, _ []byte, _ *uint64) (more bool) {
 	head, tail := &c.array[c.start], &c.array[len(c.array)-1]
-	switch step {
-	case 1:
-		return uint64(len(head.pack) + len(tail.pack))
-	case 2:
-		return uint64(head.pack[0] + tail.pack[0] + tail.pack[len(tail.pack)-1])
+	if step == 0 {
+		lines.Want(head)
+		lines.Want(tail)
+		return true
 	}
-	return 0
+	lines.Want(&head.pack[0])
+	lines.Want(&tail.pack[0])
+	lines.Want(&tail.pack[len(tail.pack)-1])
+	return false
 }
 
 func (c *chain) links() []link { return c.array[c.start:] }

@@ -1,31 +1,47 @@
 package dict
 
-import "runtime"
+import (
+	"runtime"
+
+	"github.com/picket-ha/picket/server/keyspace"
+)
 
 // Prefetch draws in what a search for key will read, as a keyspace.Prefetcher.
-func (d *Dict) Prefetch(step int, key []byte, note *uint64) (sum uint64) {
-	const none = 1 << 32
-	switch {
-	case key == nil:
-	case step == 0:
-		*note = uint64(hashOf(key))
-		return uint64(len(d.chunks) + d.count)
-	case d.count == 0:
-	case step == 1:
-		h := hash(*note)
-		return uint64(d.index.segment(h).probe(h, 0).overflow)
-	case step == 2:
-		h := hash(*note)
-		b := d.index.segment(h).probe(h, 0)
-		*note = none
-		if m := b.tagged(h.tag()); m != 0 {
-			*note = uint64(b.entries[m.first()])
-			return uint64(d.span(int(*note)).offset)
+// note is first the hash, and then the number of the likely entry.
+func (d *Dict) Prefetch(lines *keyspace.Lines, step int, key []byte, note *uint64) (more bool) {
+	switch step {
+	case 0:
+		if key == nil || d.index.size == 0 {
+			return false
 		}
-	case *note != none:
-		return d.touch(int(*note))
+		h := hashOf(key)
+		*note = uint64(h)
+		lines.Want(d.index.segment(h).probe(h, 0))
+	case 1:
+		h := hash(*note)
+		s := d.index.segment(h)
+		b := s.probe(h, 0)
+		m := b.tagged(h.tag())
+		if m == 0 && b.overflow != 0 {
+			b = s.probe(h, 1)
+			m = b.tagged(h.tag())
+		}
+		if m == 0 {
+			return false
+		}
+		*note = uint64(b.entries[m.first()])
+		lines.Want(d.chunk(int(*note)))
+	case 2:
+		lines.Want(d.span(int(*note)))
+	default:
+		if c, s := d.chunk(int(*note)), *d.span(int(*note)); s.isLarge() {
+			lines.Want(&c.large[s.offset])
+		} else {
+			lines.WantBytes(c.data[s.offset:][:s.size()])
+		}
+		return false
 	}
-	return 0
+	return true
 }
 
 // PrefetchEntries draws in a few dozen entries, so that their misses overlap.

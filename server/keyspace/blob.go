@@ -22,16 +22,22 @@ const (
 	blockBlobs = 127
 )
 
+// block is padded so that, after that header, each blob starts a cache line.
+type block struct {
+	_     [cacheLine - 8]byte
+	blobs [blockBlobs]blob
+}
+
 // blobs is an array that grows by blocks, so that it is never copied and the
 // collector finds few objects in it.
 type blobs struct {
-	blocks []*[blockBlobs]blob
+	blocks []*block
 	made   uint32
 	used   int
 	vacant uint32 // the first vacant blob's index plus one, or 0
 }
 
-func (s *blobs) at(i uint32) *blob { return &s.blocks[i/blockBlobs][i%blockBlobs] }
+func (s *blobs) at(i uint32) *blob { return &present(s.blocks[i/blockBlobs]).blobs[i%blockBlobs] }
 
 func (s *blobs) vacantBytes() int64 { return int64(len(s.blocks)*blockBlobs-s.used) * blobSize }
 
@@ -42,7 +48,7 @@ func (s *blobs) alloc() (i uint32) {
 		return i
 	}
 	if s.made%blockBlobs == 0 {
-		s.blocks = append(s.blocks, new([blockBlobs]blob))
+		s.blocks = append(s.blocks, new(block))
 	}
 	s.made++
 	return s.made - 1

@@ -101,7 +101,7 @@ func (ks *Keyspace) Evict(evicted func(db int, name []byte)) (cost int) {
 // stillRanks returns the cell of a candidate, unless it has gone, moved or been used.
 func (db *DB) stillRanks(cand *candidate) cell {
 	t, p := db.t, cand.place
-	if t.count == 0 || t.segment(cand.entry.prefix()) != p.seg || p.seg.buckets[p.bucket].tag(p.index) == 0 || *p.slot() != cand.entry {
+	if t.count == 0 || t.segment(cand.entry.prefix()) != p.seg || p.seg.bucket(p.bucket).tag(p.index) == 0 || *p.slot() != cand.entry {
 		return nil
 	}
 	c := t.slab.cell(cand.entry.ref())
@@ -157,7 +157,7 @@ func (db *DB) drawPlace() draw {
 			db.draws[i] = draw(rand.Uint32())
 			prefix, at := db.draws[i].split()
 			s := db.t.segment(prefix)
-			buckets[2*i], buckets[2*i+1] = &s.buckets[at], &s.buckets[at+1]
+			buckets[2*i], buckets[2*i+1] = s.bucket(at), s.bucket(at+1)
 		}
 		db.touchCells(buckets[:], headerSize)
 		db.drawsLeft = drawsAhead
@@ -173,7 +173,7 @@ func (db *DB) sampleSegment(s *segment, start uint8, want int) (found, looked in
 		if ks.policy.Volatile && s.due[at] == never {
 			continue
 		}
-		for m := s.buckets[at].occupied(); m != 0; m, looked = m.rest(), looked+1 {
+		for m := s.bucket(at).occupied(); m != 0; m, looked = m.rest(), looked+1 {
 			p := place{s, at, m.first()}
 			c := db.t.slab.cell(p.slot().ref())
 			if c.has(flagExpiry) {

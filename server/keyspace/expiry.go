@@ -66,7 +66,8 @@ func (t *table) schedule(p place, at int64) {
 		}
 		t.scheduled++
 	}
-	s.due[p.bucket] = min(s.due[p.bucket], at)
+	due := &present(s.due)[p.bucket]
+	*due = min(*due, at)
 	s.earliest = min(s.earliest, at)
 	t.sweep.earliest = min(t.sweep.earliest, at)
 	t.sweep.seen = min(t.sweep.seen, at)
@@ -138,7 +139,7 @@ func (db *DB) prefetchDue(s *segment, now int64, budget int) {
 	n := 0
 	for at := range s.due {
 		if s.due[at] < now && n*bucketSlots/2 < budget {
-			due[n] = &s.buckets[at]
+			due[n] = s.bucket(uint8(at))
 			n++
 		}
 	}
@@ -147,7 +148,7 @@ func (db *DB) prefetchDue(s *segment, now int64, budget int) {
 
 func (db *DB) sweepBucket(s *segment, at uint8) (cost int) {
 	s.due[at] = never
-	for m := s.buckets[at].occupied(); m != 0; m = m.rest() {
+	for m := s.bucket(at).occupied(); m != 0; m = m.rest() {
 		p := place{s, at, m.first()}
 		switch c := db.t.slab.cell(p.slot().ref()); {
 		case db.ks.lapsed(c):

@@ -99,6 +99,7 @@ type Keyspace struct {
 	pool        []candidate
 	lastCounted hash   // of the last key whose use was counted
 	touched     uint64 // keeps the loads of Prefetch from being optimised away
+	lines       Lines
 }
 
 // New returns an empty Keyspace.

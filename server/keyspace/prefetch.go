@@ -1,9 +1,11 @@
 package keyspace
 
-import "slices"
+import (
+	"reflect"
+	"slices"
+)
 
 const (
-	cacheLine = 64
 	// prefetchGroup is how many keys have their misses overlap.
 	prefetchGroup = 32
 	// prefetchedBytes is how much of a cell is drawn in. The processor follows a
@@ -29,7 +31,7 @@ func (db *DB) Prefetch(keys []Key) (deeper bool) {
 		}
 		// The lengths have been joined too, so this finds most batches of short cells.
 		if _, _, size := layout(flags); size > cacheLine {
-			sum += prefetchTails(cells)
+			db.ks.lines.loadTails(cells)
 		}
 		db.ks.touched += sum
 		deeper = deeper || flags&flagBlob != 0
@@ -44,7 +46,7 @@ func (t *table) likelyCells(cells []cell, keys []Key) (_ []cell, sum uint64) {
 	var homes [prefetchGroup]*bucket
 	for i := range keys {
 		h := keys[i].hash
-		homes[i] = &t.segment(h.prefix()).buckets[h.home()]
+		homes[i] = t.segment(h.prefix()).bucket(h.home())
 	}
 	for _, b := range homes[:len(keys)] {
 		sum += b.control
@@ -53,7 +55,7 @@ func (t *table) likelyCells(cells []cell, keys []Key) (_ []cell, sum uint64) {
 		h := keys[i].hash
 		m := b.tagged(h.tag())
 		if m == 0 && b.overflow() != 0 {
-			b = &t.segment(h.prefix()).buckets[h.home()+1]
+			b = t.segment(h.prefix()).bucket(h.home() + 1)
 			m = b.tagged(h.tag())
 		}
 		if m != 0 {
@@ -63,26 +65,23 @@ func (t *table) likelyCells(cells []cell, keys []Key) (_ []cell, sum uint64) {
 	return cells, sum
 }
 
-func prefetchTails(cells []cell) (sum uint64) {
+func (l *Lines) loadTails(cells []cell) {
 	for _, c := range cells {
-		c = c[:min(c.size(), prefetchedBytes)]
-		for i := len(c) - 1; i >= cacheLine; i -= cacheLine {
-			sum += uint64(c[i])
+		if size := c.size(); size > cacheLine {
+			l.WantBytes(c[cacheLine:min(size, prefetchedBytes)])
 		}
 	}
-	return sum
+	l.load()
 }
 
-// PrefetchSteps is how many steps a [Prefetcher] gets.
-const PrefetchSteps = 4
-
-// Prefetcher is an Object that can draw in what a command is about to use.
+// Prefetcher is an Object that can draw in what a command is about to use. It must
+// be a pointer.
 type Prefetcher interface {
-	// Prefetch is called for each step from 0 in turn. A step should load what
-	// the one before has given it the address of, return any sum of that, and
-	// not branch on it. member is nil if the command names none. note lasts from
-	// step to step.
-	Prefetch(step int, member []byte, note *uint64) (sum uint64)
+	// Prefetch is called with each step from 0, for as long as it asks for more. A
+	// step should read only the lines that the one before has wanted, which for
+	// step 0 is the Object's first. member is nil if the command names none. note
+	// lasts from step to step.
+	Prefetch(lines *Lines, step int, member []byte, note *uint64) (more bool)
 }
 
 // Visit is a key that is about to be used, and the member or field, if any.
@@ -98,31 +97,38 @@ type Visit struct {
 // PrefetchMembers follows [DB.Prefetch] into the values that are Objects. A Visit
 // serves once.
 func (db *DB) PrefetchMembers(visits []Visit) {
-	var sum uint64
+	lines := &db.ks.lines
 	for i := range visits {
 		v := &visits[i]
-		if _, c := db.t.find(v.Key); c != nil && c.has(flagBlob) {
+		if i > 0 && v.Key.hash == visits[i-1].Key.hash {
+			v.blob = visits[i-1].blob
+		} else if _, c := db.t.find(v.Key); c != nil && c.has(flagBlob) {
 			v.blob = db.t.blob(c)
+			lines.Want(v.blob)
 		}
 	}
-	for i := range visits {
-		if b := visits[i].blob; b != nil {
-			sum += uint64(b.size + len(b.value))
-		}
-	}
+	lines.load()
 	for i := range visits {
 		if v := &visits[i]; v.blob != nil {
-			v.object, _ = v.blob.object.(Prefetcher)
-		}
-	}
-	for step := range PrefetchSteps {
-		for i := range visits {
-			if v := &visits[i]; v.object != nil {
-				sum += v.object.Prefetch(step, v.Member, &v.note)
+			if v.object, _ = v.blob.object.(Prefetcher); v.object != nil {
+				lines.want(reflect.ValueOf(v.blob.object).UnsafePointer())
 			}
 		}
 	}
-	db.ks.touched += sum
+	for step, more := 0, true; more; step++ {
+		lines.load()
+		more = false
+		for i := range visits {
+			switch v := &visits[i]; {
+			case v.object == nil:
+			case v.object.Prefetch(lines, step, v.Member, &v.note):
+				more = true
+			default:
+				v.object = nil
+			}
+		}
+	}
+	lines.load()
 }
 
 // touchCells loads the first n bytes of each cell in buckets, n being at most a
@@ -132,18 +138,16 @@ func (db *DB) touchCells(buckets []*bucket, n int) {
 	for _, b := range buckets {
 		sum += b.control
 	}
-	var room [prefetchGroup * bucketSlots]ref
-	for group := range slices.Chunk(buckets, prefetchGroup) {
-		refs := room[:0]
+	lines := &db.ks.lines
+	for group := range slices.Chunk(buckets, prefetchGroup/2) {
 		for _, b := range group {
 			for m := b.occupied(); m != 0; m = m.rest() {
-				refs = append(refs, b.slots[m.first()].ref())
+				c := db.t.slab.cell(b.slots[m.first()].ref())
+				lines.Want(&c[0])
+				lines.Want(&c[min(n, len(c))-1])
 			}
 		}
-		for _, r := range refs {
-			c := db.t.slab.cell(r)
-			sum += uint64(c[0]) + uint64(c[min(n, len(c))-1])
-		}
+		lines.load()
 	}
 	db.ks.touched += sum
 }

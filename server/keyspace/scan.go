@@ -52,7 +52,7 @@ func (db *DB) prefetchFrom(cursor uint64, keys int) (steps int) {
 	for ; steps < min(max(keys/keysPerStep, 1), len(homes)) && cursor < cursorEnd; steps++ {
 		prefix := int(cursor % prefixEnd)
 		s := db.t.segment(prefix)
-		homes[steps] = &s.buckets[uint8(cursor>>prefixBits)]
+		homes[steps] = s.bucket(uint8(cursor >> prefixBits))
 		_, end := s.span(prefix)
 		cursor += uint64(end - prefix)
 	}
@@ -63,7 +63,7 @@ func (db *DB) prefetchFrom(cursor uint64, keys int) (steps int) {
 // visitHome visits the keys of s that have this home and at least this prefix.
 func (db *DB) visitHome(s *segment, home uint8, prefix int, visit func([]byte, Type)) (seen int) {
 	for at, step := home, uint8(1); ; at, step = at+step, step+1 {
-		b := &s.buckets[at]
+		b := s.bucket(at)
 		for m := b.occupied(); m != 0; m = m.rest() {
 			entry := b.slots[m.first()]
 			if entry.home() != home || entry.prefix() < prefix {
@@ -149,7 +149,7 @@ func (t *table) sample() cell {
 	// two thousand guesses on average.
 	for {
 		n := rand.IntN(segmentBuckets * bucketSlots)
-		if b, i := &s.buckets[n/bucketSlots], uint8(n%bucketSlots); b.tag(i) != 0 {
+		if b, i := s.bucket(uint8(n/bucketSlots)), uint8(n%bucketSlots); b.tag(i) != 0 {
 			return t.slab.cell(b.slots[i].ref())
 		}
 	}

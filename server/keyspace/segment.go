@@ -98,6 +98,8 @@ func newSegment(depth uint8) *segment {
 	return &segment{buckets: new([segmentBuckets]bucket), depth: depth, earliest: never}
 }
 
+func (s *segment) bucket(at uint8) *bucket { return &present(s.buckets)[at] }
+
 // span returns the range of prefixes that s covers, given one of them.
 func (s *segment) span(prefix int) (start, end int) {
 	width := prefixEnd >> s.depth
@@ -111,13 +113,13 @@ type place struct {
 	bucket, index uint8
 }
 
-func (p place) slot() *slot { return &p.seg.buckets[p.bucket].slots[p.index] }
+func (p place) slot() *slot { return &p.seg.bucket(p.bucket).slots[p.index] }
 
 // add puts an entry in s, which must have room.
 func (s *segment) add(entry slot, tag uint8) place {
 	at := entry.home()
 	for step := uint8(1); ; step++ {
-		b := &s.buckets[at]
+		b := s.bucket(at)
 		if free := b.occupied() ^ tagHighs; free != 0 {
 			i := free.first()
 			b.control |= uint64(tag) << (8 * i)
@@ -136,11 +138,11 @@ func (s *segment) add(entry slot, tag uint8) place {
 func (p place) vacate() {
 	s := p.seg
 	for at, step := p.slot().home(), uint8(1); at != p.bucket; at, step = at+step, step+1 {
-		if b := &s.buckets[at]; b.overflow() != math.MaxUint8 {
+		if b := s.bucket(at); b.overflow() != math.MaxUint8 {
 			b.control -= oneOverflow
 		}
 	}
-	s.buckets[p.bucket].control &^= 0xff << (8 * p.index)
+	s.bucket(p.bucket).control &^= 0xff << (8 * p.index)
 	s.count--
 }
 

@@ -69,7 +69,7 @@ func (s *slab) held() int64 { return int64(max(len(s.pages)-1, 0)-len(s.freePage
 
 // cell returns the bytes from r to the end of its page.
 func (s *slab) cell(r ref) cell {
-	return s.pages[r>>offsetBits][r&(1<<offsetBits-1)<<alignBits:]
+	return present(s.pages[r>>offsetBits])[r&(1<<offsetBits-1)<<alignBits:]
 }
 
 // alloc returns a cell with undefined contents. It disturbs no live cell.

@@ -52,7 +52,7 @@ func (t *table) find(k Key) (place, cell) {
 	s := t.segment(k.hash.prefix())
 	at, tag := k.hash.home(), k.hash.tag()
 	for step := uint8(1); ; step++ {
-		b := &s.buckets[at]
+		b := s.bucket(at)
 		for m := b.tagged(tag); m != 0; m = m.rest() {
 			i := m.first()
 			if entry := b.slots[i]; (entry^slot(k.hash))>>refBits == 0 {
@@ -176,7 +176,7 @@ func (t *table) shrink(prefix int) {
 // transfer adds the entry at from to another segment, along with what expiry
 // and the snapshot know of it.
 func (t *table) transfer(from place, to *segment) {
-	p := to.add(*from.slot(), from.seg.buckets[from.bucket].tag(from.index))
+	p := to.add(*from.slot(), from.seg.bucket(from.bucket).tag(from.index))
 	if due := from.seg.due; due != nil && due[from.bucket] != never {
 		t.schedule(p, due[from.bucket])
 	}

@@ -20,8 +20,6 @@ import (
 // MaxEntryBytes bounds the names and values of one entry, and the size of a node.
 const MaxEntryBytes = 1 << 30
 
-const cacheLine = 64
-
 // What the parts of a stream take, beyond their text.
 const (
 	streamBytes   = 176
@@ -78,20 +76,31 @@ func (s *Stream) Clone() keyspace.Object {
 }
 
 // Prefetch implements keyspace.Prefetcher, for both ends.
-func (s *Stream) Prefetch(step int, _ []byte, _ *uint64) uint64 {
+func (s *Stream) Prefetch(lines *keyspace.Lines, step int, _ []byte, _ *uint64) (more bool) {
+	// A node up to wholeBytes is drawn in whole, and any has room for a usual entry.
+	const wholeBytes, usualEntry = 512, 64
 	switch {
 	case step == 0:
-		return s.LastID.Seq + uint64(s.len+len(s.firstChunks[0])) + s.firstNode[0].id.Seq
-	case s.nodes.len == 0 || step > 2:
-		return 0
+		lines.Want(&s.len)
+		lines.Want(&s.firstChunks)
+		lines.Want(&s.firstNode[0].id)
+		return true
+	case s.nodes.len == 0:
+		return false
+	case step == 1:
+		last := s.nodes.last()
+		lines.Want(s.nodes.first())
+		lines.Want(last)
+		lines.Want(&last.id)
+		return true
 	}
-	first, last := s.nodes.first(), s.nodes.last()
-	if step == 1 {
-		return first.id.Seq + last.id.Seq + uint64(len(first.value.data)+len(last.value.data))
+	tail := s.nodes.last().value.data
+	if len(tail) > wholeBytes {
+		lines.Want(&tail[0])
+		tail = tail[len(tail)-1:]
 	}
-	tail := last.value.data
-	room := tail[:min(len(tail)+cacheLine, cap(tail))]
-	return uint64(tail[0] + tail[len(tail)-1] + room[len(room)-1])
+	lines.WantBytes(tail[:min(len(tail)+usualEntry, cap(tail))])
+	return false
 }
 
 // Len returns the number of entries.

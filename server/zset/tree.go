@@ -66,8 +66,8 @@ func (l *large) Size() int { return l.table.Size() + l.blocks*blockSize }
 func (*large) Encoding() string { return "skiplist" }
 
 // Prefetch implements keyspace.Prefetcher.
-func (l *large) Prefetch(step int, member []byte, note *uint64) uint64 {
-	return l.table.Prefetch(step, member, note)
+func (l *large) Prefetch(lines *keyspace.Lines, step int, member []byte, note *uint64) (more bool) {
+	return l.table.Prefetch(lines, step, member, note)
 }
 
 func (l *large) Clone() keyspace.Object { return &large{l.table.Clone(), l.root.clone(), l.blocks} }
