@@ -155,7 +155,7 @@ func (c *cluster) watch(ctx context.Context) {
 		c.updateLinks()
 		s, m := c.status(), c.members()
 		if s.Leader != status.Leader && s.Leader != "" {
-			c.node.log.Info().Str("leader", string(s.Leader)).Uint64("term", s.Term).Bool("self", s.Leader == c.self).
+			c.node.log.Debug().Str("leader", string(s.Leader)).Uint64("term", s.Term).Bool("self", s.Leader == c.self).
 				Msg("the sentinels have a leader")
 		}
 		if s != status || !slices.EqualFunc(m, members, Member.sameState) {

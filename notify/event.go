@@ -189,7 +189,8 @@ func NewLeader(id group.SentinelID, addr group.Addr, term uint64, wasMissed bool
 
 // Leaderless returns [MajorityLost]. term is the last that had a leader.
 func Leaderless(term uint64) Event {
-	return Event{Type: MajorityLost, Payload: "the sentinels have no leader, so no group can fail over", Origin: Origin{Agreed: term}}
+	const text = "this sentinel has no leader; unless a majority is in touch without it, no group can fail over"
+	return Event{Type: MajorityLost, Payload: text, Origin: Origin{Agreed: term}}
 }
 
 // Tilt returns +tilt or -tilt.

@@ -50,7 +50,7 @@ func (n *Notifier) note(e Event) {
 // logs good news as warnings.
 func (e Event) isWarning() bool {
 	switch e.Type {
-	case SDownCleared, ODownCleared, DeniedCleared, Monitor, Unmonitor, Set, ResetMaster, Resume, PicketInCharge, TryFailover:
+	case SDownCleared, ODownCleared, DeniedCleared, Monitor, Unmonitor, Set, ResetMaster, Resume, PicketInCharge, TryFailover, MajorityBack:
 		return false
 	case Failover:
 		f := e.failover

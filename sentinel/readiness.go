@@ -47,6 +47,12 @@ func (v survey) readiness(rec *group.Record, view failover.View, g status.Group)
 
 // disagreement returns what would keep the sentinels from deciding on a failover.
 func (v survey) disagreement(rec *group.Record, g status.Group) (obstacles []status.Obstacle) {
+	if v.cluster.Cluster == "" && rec.Durability == group.Sync {
+		return []status.Obstacle{{
+			Kind: "forming", Problem: "this sentinel has not joined the sentinels that the nodes belong to, which takes a majority of those",
+			Remedy: "ask one of them; if too many are gone for good, use picket recover on a survivor",
+		}}
+	}
 	if v.cluster.Cluster == "" {
 		return []status.Obstacle{{
 			Kind: "forming", Problem: "this sentinel has not found the others yet",
@@ -114,7 +120,7 @@ func obstacleOf(reason failover.Reason, g status.Group, now time.Time) status.Ob
 		o.Problem = "no replica that answers is in the in-sync set" + unfitness(replicas)
 		o.Remedy = "start a replica, or let one catch up: it joins the set by itself"
 	case reason.Kind == failover.NoMember:
-		o.Problem = "no member of the in-sync set answers" + unfitness(g.Nodes)
+		o.Problem = "no member of the in-sync set answers" + unfitness(slices.DeleteFunc(slices.Clone(g.Nodes), func(n status.Node) bool { return !n.InSync }))
 		o.Remedy = fmt.Sprintf("bring a member back, or accept the loss of writes: picket switchover %s --force", name)
 	case reason.Kind == failover.NoGoodReplica:
 		o.Problem = "no replica can be promoted" + unfitness(replicas)

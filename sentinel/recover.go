@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"syscall"
 
 	"github.com/picket-ha/picket/election"
 	"github.com/picket-ha/picket/sentinel/config"
@@ -17,7 +18,13 @@ func Recover(args []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	recovery, err := election.Recover(election.StateDir(cfg.Dir, firstBind(cfg), cfg.MainPort()))
+	dir := election.StateDir(cfg.Dir, firstBind(cfg), cfg.MainPort())
+	if info, err := os.Stat(dir); err == nil {
+		if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
+			return fmt.Errorf("%s belongs to user %d: run this as that user, or the sentinel could not read what it writes", dir, stat.Uid)
+		}
+	}
+	recovery, err := election.Recover(dir)
 	if errors.Is(err, election.ErrLocked) {
 		return fmt.Errorf("%w: stop it first", err)
 	} else if err != nil {

@@ -119,9 +119,28 @@ func (s *supervisor) groupStatus(name string, v survey) (status.Group, bool) {
 			view.Nodes[addr] = seen
 		}
 	}
+	if owner := ownerOf(rec, view); view.Cluster == "" && owner.Cluster != "" {
+		// Until this sentinel has joined their cluster, the nodes know better.
+		rec = rec.Clone()
+		view.Cluster, rec.Epoch, rec.Set, rec.Durability = owner.Cluster, owner.Epoch, owner.Set, group.Sync
+		if info := view.Nodes[rec.Master.Addr].Info; info != nil {
+			rec.Master.Run = info.Run
+		}
+	}
 	g := describeGroup(rec, view, v)
 	g.Wait = state.wait
 	return g, true
+}
+
+// ownerOf returns the status of the first node that sentinels have enrolled, or a
+// blank one.
+func ownerOf(rec *group.Record, view failover.View) *group.Status {
+	for _, n := range rec.Nodes() {
+		if info := view.Nodes[n.Addr].Info; info != nil && info.Picket != nil && info.Picket.Cluster != "" {
+			return info.Picket
+		}
+	}
+	return new(group.Status)
 }
 
 func describeGroup(rec *group.Record, view failover.View, v survey) status.Group {
@@ -138,6 +157,8 @@ func describeGroup(rec *group.Record, view failover.View, v survey) status.Group
 		g.PausedUntil = rec.PausedUntil
 	}
 	g.Protection = protection(rec, g.Nodes)
+	g.Enrolling = rec.Durability != group.Sync && !rec.Settings.Async && !rec.Deferred() && g.Nodes[0].Picket &&
+		slices.ContainsFunc(g.Nodes[1:], func(n status.Node) bool { return n.Picket && n.State == status.Up })
 	g.Readiness = v.readiness(rec, view, g)
 	return g
 }
@@ -203,6 +224,8 @@ func nodeState(role status.Role, seen group.Observation, stranger bool) (state s
 		return status.Unlinked, "it says that it is a master"
 	case role == status.Replica && !info.LinkUp:
 		return status.Unlinked, "it has no link to the master"
+	case info.Picket != nil && info.Picket.DiskFailing:
+		return status.Up, "its disk is full or failing"
 	}
 	return status.Up, ""
 }

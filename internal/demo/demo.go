@@ -11,6 +11,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/lab"
+	"github.com/picket-ha/picket/internal/terminal"
 )
 
 const (
@@ -107,13 +108,13 @@ func (d *demo) verify(ctx context.Context, w *lab.Writer, killed time.Time) (*la
 	if err != nil {
 		return nil, err
 	}
-	verdict := green
+	verdict := terminal.Green
 	if len(lost) > 0 {
-		verdict = red
+		verdict = terminal.Red
 	}
-	d.line("new master    %s", d.paint(bold, master.Addr.String()))
-	d.line("write gap     %s %s", d.paint(bold, millis(w.Gap(killed))), d.paint(faint, "(the longest time without an acknowledged write)"))
-	d.line("lost writes   %s of %d acknowledged", d.paint(verdict, fmt.Sprint(len(lost))), len(w.Acks()))
+	d.line("new master    %s", d.Paint(terminal.Bold, master.Addr.String()))
+	d.line("write gap     %s %s", d.Paint(terminal.Bold, millis(w.Gap(killed))), d.Paint(terminal.Faint, "(the longest time without an acknowledged write)"))
+	d.line("lost writes   %s of %d acknowledged", d.Paint(verdict, fmt.Sprint(len(lost))), len(w.Acks()))
 	if len(lost) > 0 {
 		return nil, fmt.Errorf("%d acknowledged writes were lost", len(lost))
 	}
@@ -132,7 +133,7 @@ func (d *demo) showGroup(ctx context.Context, master *lab.Process) {
 		case p.Sentinel:
 			role = "sentinel"
 		}
-		d.line("%-9s %s  %s", role, p.Addr, d.paint(faint, fmt.Sprintf("pid %d%s", p.PID(), note)))
+		d.line("%-9s %s  %s", role, p.Addr, d.Paint(terminal.Faint, fmt.Sprintf("pid %d%s", p.PID(), note)))
 	}
 }
 
@@ -143,7 +144,7 @@ func (d *demo) stayUp(ctx context.Context, master *lab.Process) {
 	d.showGroup(ctx, master)
 	sentinel := d.lab.Sentinels[0].Addr
 	d.blank()
-	d.line("The dashboard is at %s", d.paint(cyan, "http://"+d.dashboard.String()+"/"))
+	d.line("The dashboard is at %s", d.Paint(terminal.Cyan, "http://"+d.dashboard.String()+"/"))
 	d.blank()
 	d.line("Connect any Sentinel-aware client to these sentinels, with the master name %q. Or try:", lab.MasterName)
 	d.blank()
@@ -152,11 +153,11 @@ func (d *demo) stayUp(ctx context.Context, master *lab.Process) {
 		fmt.Sprintf("redis-cli -p %d sentinel get-master-addr-by-name %s", sentinel.Port, lab.MasterName),
 		fmt.Sprintf("redis-cli -p %d sentinel failover %s", sentinel.Port, lab.MasterName),
 	} {
-		d.line("  %s", d.paint(cyan, command))
+		d.line("  %s", d.Paint(terminal.Cyan, command))
 	}
 	d.blank()
 	d.line("Config files and logs are in %s.", d.lab.Dir())
-	d.line("New events appear below. Press %s to stop the group and remove its files.", d.paint(bold, "Ctrl-C"))
+	d.line("New events appear below. Press %s to stop the group and remove its files.", d.Paint(terminal.Bold, "Ctrl-C"))
 	d.blank()
 
 	for shown := 0; lab.Sleep(ctx, followPause) == nil; {

@@ -17,6 +17,9 @@ import (
 	"golang.org/x/term"
 )
 
+// A duration is logged with its unit. zerolog has only a global for that.
+func init() { zerolog.DurationFieldFormat = zerolog.DurationFormatString }
+
 // Level is a value of the loglevel directive.
 type Level string
 
@@ -116,7 +119,7 @@ func console(out io.Writer) io.Writer {
 // terminal. The console writer does this for fields, but not for the message.
 func escapeMessage(entry map[string]any) error {
 	msg, _ := entry[zerolog.MessageFieldName].(string)
-	if strings.ContainsFunc(msg, unicode.IsControl) {
+	if strings.ContainsFunc(msg, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		entry[zerolog.MessageFieldName] = strconv.Quote(msg)
 	}
 	return nil

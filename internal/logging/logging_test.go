@@ -38,7 +38,8 @@ func TestSetLevelReachesChildren(t *testing.T) {
 func TestTextCannotBeForged(t *testing.T) {
 	log, out := open(t, Options{})
 	log.Info().Str("name", "a\nb\x1b[2J").Msg("c\nd\x1b[2J")
-	if got := out.String(); strings.Count(got, "\n") != 1 || strings.Contains(got, "\x1b") {
+	log.Info().Str("name", "\u202e").Msg("\u202e")
+	if got := out.String(); strings.Count(got, "\n") != 2 || strings.ContainsAny(got, "\x1b\u202e") {
 		t.Errorf("got %q", got)
 	}
 }

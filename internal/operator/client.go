@@ -164,7 +164,7 @@ func (r refusal) Error() string {
 	if code != strings.ToUpper(code) {
 		return string(r)
 	}
-	return rest
+	return strings.Replace(rest, "add FORCE", "add --force", 1)
 }
 
 func refused(err error, prefix string) bool {
@@ -230,7 +230,7 @@ func (t *Tool) ask(ctx context.Context, addr group.Addr, names []string) answer 
 }
 
 // askAny returns the status from the first given sentinel that has a leader, or
-// else from the first that answers.
+// else from the first that has a cluster, or else from the first that answers.
 func (t *Tool) askAny(ctx context.Context, names ...string) (best answer, err error) {
 	var failures []answer
 	for _, addr := range t.given {
@@ -239,7 +239,7 @@ func (t *Tool) askAny(ctx context.Context, names ...string) (best answer, err er
 			failures = append(failures, a)
 		case a.Leader != "":
 			return a, nil
-		case best.addr.IsZero():
+		case best.addr.IsZero() || best.ID == "" && a.ID != "":
 			best = a
 		}
 	}

@@ -121,7 +121,7 @@ func (t *Tool) print(entries []status.Entry, asJSON bool) error {
 }
 
 func (t *Tool) entry(e status.Entry) string {
-	const typeWidth = len("majority-lost")
+	const typeWidth = len("+convert-to-slave")
 	style, text := terminal.Plain, e.Text
 	switch {
 	case e.Warning:

@@ -69,7 +69,7 @@ func whole(c status.Cluster) bool {
 }
 
 func troubled(g status.Group) bool {
-	return !g.Readiness.Ready || slices.ContainsFunc(g.Nodes, func(n status.Node) bool {
+	return !g.Readiness.Ready || g.Enrolling || slices.ContainsFunc(g.Nodes, func(n status.Node) bool {
 		return n.State != status.Up || n.Problem != "" || g.Protection == status.Sync && n.Picket && !n.InSync
 	})
 }

@@ -100,10 +100,12 @@ func (t *Tool) sentinelTable(a answer) string {
 		rows = append(rows, row{plain(addr), plain(role), flagged(s.Up, terminal.Red, state), plain(string(s.ID[:min(len(s.ID), shortID)])), plain(s.Problem)})
 	}
 	summary := fmt.Sprintf("%d of %d up", up, len(a.Sentinels))
+	var caveat string
 	if a.Leader == "" {
 		summary += ", no leader"
+		caveat = t.line(terminal.Yellow, indent+"If the others have a majority without this one, what follows may be out of date.")
 	}
-	return t.title("Sentinels", fmt.Sprintf("%s, as %s sees it (picket %s)", summary, a.addr, a.Version)) + t.paint.Table(indent, rows)
+	return t.title("Sentinels", fmt.Sprintf("%s, as %s sees it (picket %s)", summary, a.addr, a.Version)) + t.paint.Table(indent, rows) + caveat
 }
 
 func (t *Tool) title(name, facts string) string {
@@ -111,7 +113,13 @@ func (t *Tool) title(name, facts string) string {
 }
 
 func (t *Tool) groupTable(g status.Group) string {
-	facts := fmt.Sprintf("%s, epoch %d, quorum %d of %d", g.Protection, g.Epoch, g.Quorum, g.Watchers)
+	facts := fmt.Sprintf("%s, epoch %d, quorum %d", g.Protection, g.Epoch, g.Quorum)
+	if g.Watchers >= g.Quorum {
+		facts += fmt.Sprintf(" of %d", g.Watchers)
+	}
+	if g.Enrolling {
+		facts += ", becoming sync"
+	}
 	if g.Phase != group.Steady {
 		facts += ", " + string(g.Phase)
 	}
@@ -137,7 +145,8 @@ func (t *Tool) groupTable(g status.Group) string {
 
 func (t *Tool) verdict(g status.Group) (text string) {
 	r := g.Readiness
-	if g.Wait != "" && g.PausedUntil.IsZero() {
+	// An obstacle says the same, and more.
+	if g.Wait != "" && (r.Ready || slices.ContainsFunc(r.Obstacles, func(o status.Obstacle) bool { return o.Kind == status.Changing })) {
 		text = t.line(terminal.Yellow, indent+"Now: %s", g.Wait)
 	}
 	switch {

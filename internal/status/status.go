@@ -43,6 +43,8 @@ type Group struct {
 	Master     group.Addr `json:"master"` // as clients are told
 	Epoch      uint64     `json:"epoch"`
 	Protection Protection `json:"protection"`
+	// Enrolling says that the group is about to become [Sync].
+	Enrolling bool `json:"enrolling,omitempty"`
 	// Phase is "steady" unless the master is being changed.
 	Phase  group.Phase `json:"phase"`
 	Quorum int         `json:"quorum"`
