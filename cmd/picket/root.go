@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/picket-ha/picket/internal/demo"
 	"github.com/picket-ha/picket/internal/version"
@@ -32,6 +33,7 @@ valkey-sentinel, it acts as that program.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
 	})
+	showSwitchesPlainly(root)
 	root.AddCommand(
 		newServerCommand(server.Run),
 		newSentinelCommand(sentinel.Run),
@@ -46,6 +48,20 @@ valkey-sentinel, it acts as that program.`,
 		newVersionCommand(),
 	)
 	return root
+}
+
+// showSwitchesPlainly keeps pflag from writing "[=true|false]" after every switch
+// in the help, which it does for a value that has an IsBoolFlag method.
+func showSwitchesPlainly(root *cobra.Command) {
+	usage := root.UsageFunc()
+	root.SetUsageFunc(func(cmd *cobra.Command) error {
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if f.Value.Type() == "bool" {
+				f.Value = struct{ pflag.Value }{f.Value}
+			}
+		})
+		return usage(cmd)
+	})
 }
 
 func newDemoCommand() *cobra.Command {
