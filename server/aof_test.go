@@ -149,6 +149,35 @@ func TestAppendOnlyFileBesideASnapshot(t *testing.T) {
 	n.wantNoStart(n.args, "appendonly.aof.manifest is missing")
 }
 
+func TestSnapshotGivenToANewServer(t *testing.T) {
+	source := start(t)
+	source.want("SET k restored", "OK")
+	source.want("SAVE", "OK")
+	backup, err := os.ReadFile(filepath.Join(source.dir, "dump.rdb"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct{ before, want string }{
+		"never written to": {"SAVE", "restored"},
+		"emptied":          {"FLUSHALL", "nil"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := startSimulated(t, appendOnly("always")...)
+			n.want(c.before, "OK")
+			n.restart()
+			n.stop()
+			if err := disk.WriteFile(n.disk, filepath.Join(n.dir, "dump.rdb"), backup); err != nil {
+				t.Fatal(err)
+			}
+			n.restart()
+			n.want("GET k", c.want)
+			n.want("SET later 1", "OK")
+			n.reboot(n.twin().Crash(0))
+			n.want("MGET k later", "["+c.want+" 1]")
+		})
+	}
+}
+
 func TestAppendOnlyAtRunTime(t *testing.T) {
 	n := startSimulated(t, "--appendfsync", "always")
 	n.want("SET k 0", "OK")

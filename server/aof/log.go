@@ -85,6 +85,12 @@ func (l *Log) Open() (paths []string, err error) {
 	return d.Paths(d.manifest), d.checkNotOrphaned()
 }
 
+// Unused reports whether the files that Open has returned, which hold c, are the
+// first that a server made, and it never had a write before or since.
+func (l *Log) Unused(c *Contents) bool {
+	return l.w.dir.baseSeq == 1 && !c.Foreign && c.Mark.Offset == 0
+}
+
 // Resume goes on at the end of the files that Open has returned, and cuts off
 // what is torn there. A [Log.Mark] must follow.
 func (l *Log) Resume(c *Contents) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/aof"
 	"github.com/picket-ha/picket/server/disk"
+	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/keyspace"
 	"github.com/picket-ha/picket/server/rdb"
 	"github.com/picket-ha/picket/server/replication"
@@ -72,10 +73,28 @@ func (e *Engine) replaySlice(length time.Duration) {
 	}
 	e.aof.replayer = nil
 	e.newBatch()
-	if err := e.resumeLog(p.contents, p.err); err != nil {
-		e.fail(err)
+	resume := func() {
+		if err := e.resumeLog(p.contents, p.err); err != nil {
+			e.fail(err)
+		}
 	}
+	if p.err != nil || e.hasData() || !e.aof.log.Unused(p.contents) {
+		resume()
+		return
+	}
+	// A new server was stopped to be given a snapshot. Starting empty would end
+	// in a save over that.
+	e.restoreSnapshot(func(m insync.Mark) {
+		if !e.hasData() {
+			resume()
+			return
+		}
+		e.log.Info().Str("file", e.dumpPath()).Msg("the append-only file has never had a write, so the snapshot takes its place")
+		e.loaded(m)
+	})
 }
+
+func (e *Engine) hasData() bool { return e.keys.Len() > 0 || len(e.scripts.Libraries()) > 0 }
 
 func (e *Engine) resumeLog(c *aof.Contents, err error) error {
 	a, advice := &e.aof, fmt.Sprintf("picket check --fix %s cuts it off there, and keeps a backup", e.cfg.AppendLayout().Dir)

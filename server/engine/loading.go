@@ -62,7 +62,7 @@ func (e *Engine) restore() {
 		return
 	}
 	if !e.restoreLog() {
-		e.restoreSnapshot()
+		e.restoreSnapshot(e.loaded)
 	}
 }
 
@@ -80,12 +80,12 @@ func (e *Engine) claimDumpFile() bool {
 	return true
 }
 
-// restoreSnapshot loads the RDB file, or nothing if there is none.
-func (e *Engine) restoreSnapshot() {
+// restoreSnapshot loads the RDB file, or nothing if there is none, and calls then.
+func (e *Engine) restoreSnapshot(then func(insync.Mark)) {
 	var size int64
 	file, err := e.openDumpFile()
 	if errors.Is(err, fs.ErrNotExist) {
-		e.loaded(insync.Mark{})
+		then(insync.Mark{})
 		return
 	}
 	if err == nil {
@@ -96,7 +96,7 @@ func (e *Engine) restoreSnapshot() {
 		e.fail(err)
 	} else if e.claimDumpFile() {
 		e.saves.exists = true
-		e.loadSnapshot(e.dumpPath(), e.loading.meter(file, size), e.loaded)
+		e.loadSnapshot(e.dumpPath(), e.loading.meter(file, size), then)
 	}
 }
 
