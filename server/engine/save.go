@@ -60,7 +60,8 @@ func (l *dumpLock) take(fsys disk.FS, path string) (err error) {
 	}
 	switch l.held, err = fsys.Lock(path + ".lock"); {
 	case errors.Is(err, disk.ErrLocked):
-		return fmt.Errorf("%s is %w: give each server its own dir or dbfilename", path, disk.ErrLocked)
+		return fmt.Errorf("%s is %w: servers cannot share their files, so start each with a directory of its own "+
+			"(mkdir NAME, then --dir NAME), or with a file of its own (--dbfilename NAME.rdb)", path, disk.ErrLocked)
 	case err == nil:
 		_ = fsys.Remove(disk.TempPath(path)) // there is one only after a crash
 	}

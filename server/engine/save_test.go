@@ -333,7 +333,7 @@ func TestTwoServersCannotShareAFile(t *testing.T) {
 	d := newDisk()
 	first, idle := newRig(t, d), newRig(t, d, "--save", "")
 	newRig(t, d, "--dbfilename", "other.rdb").want("SAVE", "OK")
-	if _, err := openRig(t, d); !errors.Is(err, disk.ErrLocked) {
+	if _, err := openRig(t, d); !errors.Is(err, disk.ErrLocked) || !strings.Contains(err.Error(), "--dir NAME") {
 		t.Errorf("a second server with rules: %v", err)
 	}
 	idle.want("SAVE", "-ERR "+dumpFile+" is in use by another process")

@@ -93,41 +93,58 @@ func (c *cut) advance(budget int) int {
 	const segmentCost = 2048 // a look through a segment, in bytes' worth of work
 	t := c.t
 	s := t.segment(c.prefix)
-	var batch [32]cell
-	n := 0
+	var room [2 * prefetchGroup]place
+	batch := room[:0]
 	for p := range s.places {
 		if t.isSaved(p) {
 			continue
 		}
-		t.markSaved(p)
-		batch[n] = t.slab.cell(p.slot().ref())
-		// A blob may be of any size, so it must be charged before taking more.
-		if n++; n == len(batch) || batch[n-1].has(flagBlob) {
-			if budget, n = budget-c.deliver(batch[:n]...), 0; budget <= 0 {
+		if batch = append(batch, p); len(batch) == len(room) {
+			if budget, batch = c.deliverWithin(budget, batch), room[:0]; budget <= 0 {
 				return budget
 			}
 		}
 	}
+	if budget = c.deliverWithin(budget, batch); budget <= 0 {
+		return budget
+	}
 	_, c.prefix = s.span(c.prefix)
-	return budget - c.deliver(batch[:n]...) - segmentCost
+	return budget - segmentCost
 }
 
-// deliver saves cells and returns their size. Gathering a batch first, with a
-// look at each header, lets their cache misses overlap.
-func (c *cut) deliver(cells ...cell) (size int) {
-	for _, cell := range cells {
-		var it Item
-		c.t.share(cell, &it)
-		name := c.t.name(cell)
-		size += headerSize + len(name) + len(it.Value)
-		if it.Object != nil {
-			size += it.Object.Size()
+// deliverWithin saves the entries at places until the budget is spent, and returns
+// what is left of it. It first loads their cells in a loop that is short enough for
+// the cache misses to overlap.
+func (c *cut) deliverWithin(budget int, places []place) int {
+	t := c.t
+	var sum uint64
+	for _, p := range places {
+		cell := t.slab.cell(p.slot().ref())
+		sum += uint64(cell[0]) + uint64(cell[min(cacheLine, len(cell))-1])
+	}
+	c.snapshot.ks.touched += sum
+	for _, p := range places {
+		t.markSaved(p)
+		if budget -= c.deliver(t.slab.cell(p.slot().ref())); budget <= 0 {
+			break
 		}
-		if s := c.snapshot; s.lends(it.Object) {
-			s.loans = append(s.loans, loan{s.borrow(c.db, name, it), it.Object})
-		} else {
-			s.save(c.db, name, it)
-		}
+	}
+	return budget
+}
+
+// deliver saves a cell and returns its size.
+func (c *cut) deliver(cell cell) int {
+	var it Item
+	c.t.share(cell, &it)
+	name := c.t.name(cell)
+	size := headerSize + len(name) + len(it.Value)
+	if it.Object != nil {
+		size += it.Object.Size()
+	}
+	if s := c.snapshot; s.lends(it.Object) {
+		s.loans = append(s.loans, loan{s.borrow(c.db, name, it), it.Object})
+	} else {
+		s.save(c.db, name, it)
 	}
 	return size
 }
