@@ -122,8 +122,12 @@ func TestSecuredGroupFailsOver(t *testing.T) {
 		if kind.sync && len(s.info(first).Picket.Set.Replicas) != len(s.Servers)-1 {
 			t.Errorf("not all are in sync: %+v", s.info(first).Picket)
 		}
-		s.do(s.Sentinels[1], "SENTINEL", "FAILOVER", lab.MasterName)
-		s.event(time.Time{}, "+switch-master")
+		id, password := s.ca.Issue("operator"), filepath.Join(t.TempDir(), "password")
+		must(t, os.WriteFile(password, []byte("admin-"+secret+"\n"), 0o600))
+		s.tool(s.Sentinels[1], "status", 1, "give --cacert")
+		s.tool(s.Sentinels[1], "status --cacert "+s.otherCA.File, 1, "not trusted")
+		s.tool(s.Sentinels[1], "status --cacert "+id.CAFile, 1, "rejects our certificate")
+		s.tool(s.Sentinels[1], fmt.Sprint("switchover mymaster --user admin --password-file ", password, " --cacert ", id.CAFile, " --cert ", id.CertFile, " --key ", id.KeyFile), 0)
 		second := s.converge()
 		if second == first {
 			t.Fatal("the switchover left the master as it was")

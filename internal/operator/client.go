@@ -128,14 +128,29 @@ func (t *Tool) client(addr group.Addr) *redis.Client {
 			MaxRetries: -1, DialerRetries: 1, DialTimeout: t.opt.Timeout, ReadTimeout: -1, WriteTimeout: -1, ContextTimeoutEnabled: true,
 			Dialer: func(ctx context.Context, network, address string) (net.Conn, error) {
 				conn, err := new(net.Dialer).DialContext(ctx, network, address)
-				if err != nil {
-					return nil, err
+				if err != nil || t.tls == nil {
+					return conn, err
 				}
-				return t.tls.Client(conn), nil
+				return secured{t.tls.Client(conn)}, nil
 			},
 		})
 	}
 	return t.clients[addr]
+}
+
+// secured is a TLS connection that puts a refusal into words at once. go-redis
+// strips a layer off the errors of a connection's first exchange, and with it the
+// type by which [tlsconf.Refusal] knows them.
+type secured struct{ net.Conn }
+
+func (c secured) Read(p []byte) (int, error)  { return worded(c.Conn.Read(p)) }
+func (c secured) Write(p []byte) (int, error) { return worded(c.Conn.Write(p)) }
+
+func worded(n int, err error) (int, error) {
+	if why := tlsconf.Refusal(err); why != "" {
+		return n, errors.New(strings.TrimSuffix(why, ": check tls-replication"))
+	}
+	return n, err
 }
 
 // do sends one command. An error is a [refusal] if the sentinel understood the
@@ -193,8 +208,6 @@ func (t *Tool) explain(err error) error {
 		return errors.New("it is not a picket sentinel")
 	case isReply:
 		return refusal(err.Error())
-	case tlsconf.Refusal(err) != "":
-		return errors.New(strings.TrimSuffix(tlsconf.Refusal(err), ": check tls-replication"))
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return errors.New("connection refused")
 	case isNet && timeout.Timeout():
@@ -249,10 +262,16 @@ func (t *Tool) askAny(ctx context.Context, names ...string) (best answer, err er
 	return best, nil
 }
 
+// unanswered gives each sentinel's reason, or one for all if they have the same.
 func unanswered(failures []answer) error {
-	reasons := make([]string, len(failures))
-	for i, a := range failures {
-		reasons[i] = fmt.Sprintf("sentinel %s: %v", a.addr, a.err)
+	var addrs, reasons []string
+	same := len(failures) > 1
+	for _, a := range failures {
+		addrs, reasons = append(addrs, a.addr.String()), append(reasons, fmt.Sprintf("sentinel %s: %v", a.addr, a.err))
+		same = same && fmt.Sprint(a.err) == fmt.Sprint(failures[0].err)
+	}
+	if same {
+		return fmt.Errorf("sentinels %s: %w", strings.Join(addrs, ", "), failures[0].err)
 	}
 	return errors.New(strings.Join(reasons, "; "))
 }
