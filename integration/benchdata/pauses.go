@@ -82,6 +82,8 @@ type event struct {
 }
 
 func stories() []story {
+	// This shows how much of any wait is the machine's doing.
+	idle := event{"none, while empty", func(w *watch) { w.trigger("PING", "+PONG") }}
 	flush := event{"FLUSHALL", func(w *watch) { w.trigger("FLUSHALL", "+OK") }}
 	collect := event{"garbage collection", (*watch).collect}
 	// The command adds so many members.
@@ -92,7 +94,7 @@ func stories() []story {
 		}}
 	}
 	return []story{
-		{"strings", []event{{"growth", (*watch).addKeys}, collect, flush}},
+		{"strings", []event{idle, {"growth", (*watch).addKeys}, collect, flush}},
 		{"expiring strings", []event{{"growth", (*watch).addKeys}, {"all expire at once", (*watch).expireAll}}},
 		{"a tenth as many streams", []event{
 			{"growth", func(w *watch) { w.fill(w.size/10, 1, "XADD x:{key} * field {value}", "$") }}, collect, flush,

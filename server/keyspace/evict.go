@@ -2,7 +2,6 @@ package keyspace
 
 import (
 	"math/rand/v2"
-	"slices"
 	"time"
 )
 
@@ -80,7 +79,7 @@ func (ks *Keyspace) Evict(evicted func(db int, name []byte)) (cost int) {
 	for len(ks.pool) > 0 {
 		last := len(ks.pool) - 1
 		best := ks.pool[last]
-		ks.pool = slices.Delete(ks.pool, last, last+1)
+		ks.pool[last].place.seg, ks.pool = nil, ks.pool[:last]
 		db := &ks.dbs[best.db]
 		c := db.stillRanks(&best)
 		if c == nil {
@@ -167,7 +166,9 @@ func (db *DB) drawPlace() draw {
 }
 
 func (db *DB) sampleSegment(s *segment, start uint8, want int) (found, looked int) {
-	ks, earliest := db.ks, int64(never)
+	// One random number serves for a sample, stepped by a congruential generator.
+	const luckMultiplier = 6364136223846793005
+	ks, earliest, luck := db.ks, int64(never), rand.Uint64()
 	for i := range segmentBuckets {
 		at, due := start+uint8(i), int64(never)
 		if ks.policy.Volatile && s.due[at] == never {
@@ -181,7 +182,8 @@ func (db *DB) sampleSegment(s *segment, start uint8, want int) (found, looked in
 			} else if ks.policy.Volatile {
 				continue
 			}
-			ks.offer(candidate{ks.rank(c), rand.Uint32(), db.index, p, *p.slot()})
+			luck = luck*luckMultiplier + 1
+			ks.offer(&candidate{ks.rank(c), uint32(luck >> 32), db.index, p, *p.slot()})
 			found++
 		}
 		if s.due != nil {
@@ -196,16 +198,21 @@ func (db *DB) sampleSegment(s *segment, start uint8, want int) (found, looked in
 }
 
 // offer keeps the pool in falling order of rank.
-func (ks *Keyspace) offer(cand candidate) {
-	if len(ks.pool) == poolSize {
-		if !cand.before(&ks.pool[0]) {
-			return
+func (ks *Keyspace) offer(cand *candidate) {
+	pool, at := ks.pool, 0
+	switch {
+	case len(pool) < poolSize:
+		ks.pool = append(pool, *cand)
+		pool = ks.pool
+		for at = len(pool) - 1; at > 0 && !cand.before(&pool[at-1]); at-- {
+			pool[at] = pool[at-1]
 		}
-		ks.pool = slices.Delete(ks.pool, 0, 1)
+	case cand.before(&pool[0]):
+		for ; at+1 < len(pool) && cand.before(&pool[at+1]); at++ {
+			pool[at] = pool[at+1]
+		}
+	default:
+		return
 	}
-	at := 0
-	for at < len(ks.pool) && cand.before(&ks.pool[at]) {
-		at++
-	}
-	ks.pool = slices.Insert(ks.pool, at, cand)
+	pool[at] = *cand
 }

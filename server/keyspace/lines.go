@@ -4,8 +4,8 @@ import "unsafe"
 
 const (
 	cacheLine = 64
-	// maxLines is half of what a first-level cache holds.
-	maxLines = 256
+	// maxLines is enough for a batch of commands, and fits the second-level cache.
+	maxLines = 1024
 )
 
 // present returns a pointer that is not nil. The compiler would test that by
@@ -19,7 +19,7 @@ func present[T any](array *T) *T {
 
 // Lines gathers cache lines, to load them together. A processor overlaps only the
 // misses that are a few hundred instructions apart, so they need a loop that does
-// nothing else. Lines past the first few hundred are ignored.
+// nothing else. Lines past the first thousand are ignored.
 type Lines struct {
 	wanted [maxLines]*byte
 	n      int

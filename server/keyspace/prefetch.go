@@ -139,15 +139,16 @@ func (db *DB) touchCells(buckets []*bucket, n int) {
 		sum += b.control
 	}
 	lines := &db.ks.lines
-	for group := range slices.Chunk(buckets, prefetchGroup/2) {
-		for _, b := range group {
-			for m := b.occupied(); m != 0; m = m.rest() {
-				c := db.t.slab.cell(b.slots[m.first()].ref())
-				lines.Want(&c[0])
-				lines.Want(&c[min(n, len(c))-1])
-			}
+	for _, b := range buckets {
+		for m := b.occupied(); m != 0; m = m.rest() {
+			c := db.t.slab.cell(b.slots[m.first()].ref())
+			lines.Want(&c[0])
+			lines.Want(&c[min(n, len(c))-1])
 		}
-		lines.load()
+		if lines.n > maxLines/2 {
+			lines.load()
+		}
 	}
+	lines.load()
 	db.ks.touched += sum
 }

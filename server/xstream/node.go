@@ -94,6 +94,15 @@ func (n *node) hasNames(pairs []listpack.Entry) bool {
 	return true
 }
 
+// reserve doubles a node that lacks room for about size more bytes. Left to append,
+// it would move twice as often on its way to the usual size of a full one.
+func (n *node) reserve(size int) {
+	const least, usual = 512, 4 << 10
+	if room := cap(n.data); least <= room && room < usual && len(n.data)+size > room {
+		n.data = append(make([]byte, 0, min(2*room, usual)), n.data...)
+	}
+}
+
 // push appends an entry that is made of every stride-th of elements.
 func (n *node) push(id ID, ownNames bool, elements []listpack.Entry, stride int) {
 	millis, seq := id.Millis-n.base.Millis, int64(id.Seq-n.base.Seq)

@@ -128,6 +128,7 @@ func (s *Stream) Add(id ID, fields [][]byte, limits *collection.Limits) {
 		s.bytes -= cap(tail.value.data)
 	}
 	n := &tail.value
+	n.reserve(size + len(pairs))
 	if n.hasNames(pairs) {
 		n.push(id, false, pairs[1:], 2)
 	} else {
