@@ -128,9 +128,11 @@ func (e *Engine) screenReplicas() {
 	}
 }
 
-// dismiss closes a replica's link for a reason that says nothing of its kind.
+// dismiss closes a connection for a reason that says nothing of a replica's kind.
 func (c *Client) dismiss() {
-	c.replica.onTrial = false
+	if c.replica != nil {
+		c.replica.onTrial = false
+	}
 	c.close()
 }
 

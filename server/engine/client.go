@@ -134,7 +134,7 @@ func (c *Client) close() {
 // evict closes a client that has broken a limit.
 func (c *Client) evict(why string) {
 	c.e.log.Warn().Str("client", c.session.Addr).Str("type", string(c.kind())).Msg("closing a connection: " + why)
-	c.close()
+	c.dismiss()
 }
 
 // Kill implements [session.Client].

@@ -46,6 +46,8 @@ func publish(deliver func(channel, payload []byte) int) handler {
 	return func(c *Client, args [][]byte) {
 		if c.e.streams() {
 			c.e.appendMessage(c.db, args)
+		} else {
+			c.e.restate(c.db, args)
 		}
 		c.out.Int(int64(deliver(args[1], args[2])))
 	}
