@@ -14,6 +14,8 @@ const (
 	batches = 4
 	// lookahead is how many keys' cache misses overlap.
 	lookahead = 32
+	// A database's declared size is believed once one in this many of its keys has come.
+	credit = 16
 )
 
 // inserter puts decoded keys in the keyspace. Once there is more than a batch of
@@ -22,6 +24,9 @@ type inserter struct {
 	open       *batch
 	full, free chan *batch // nil until the goroutine runs
 	failure    error
+	// declared is how many keys the file says that each database has, and added how
+	// many have come.
+	declared, added [keyspace.Databases]int
 }
 
 type batch struct {
@@ -36,6 +41,8 @@ type pending struct {
 	db     *keyspace.DB
 	item   keyspace.Item
 	offset int64
+	// reserve, unless 0, is how many keys to make room for after this one.
+	reserve int
 }
 
 // add copies what it needs. An error may be that of an earlier key.
@@ -48,7 +55,11 @@ func (in *inserter) add(db *keyspace.DB, name []byte, it *keyspace.Item, offset 
 	if !it.Shared && len(it.Value) > 0 {
 		it.Value = b.keep(it.Value)
 	}
-	b.keys, b.records = append(b.keys, keyspace.NewKey(b.keep(name))), append(b.records, pending{db, *it, offset})
+	reserve, i := 0, db.Index()
+	if in.added[i]++; in.added[i] == in.declared[i]/credit {
+		reserve, in.declared[i] = in.declared[i], 0
+	}
+	b.keys, b.records = append(b.keys, keyspace.NewKey(b.keep(name))), append(b.records, pending{db, *it, offset, reserve})
 	if len(b.keys) == batchKeys || b.size >= batchBytes {
 		in.handOver()
 	}
@@ -109,6 +120,9 @@ func (b *batch) insert() {
 		}
 		if r.db.Set(key, r.item) && b.failure == nil {
 			b.failure = faultAt(r.offset, fmt.Errorf("the key %.100q appears twice in database %d", key.Name, r.db.Index()))
+		}
+		if r.reserve > 0 {
+			r.db.Reserve(r.reserve)
 		}
 	}
 	b.keys, b.records, b.bytes, b.size = b.keys[:0], b.records[:0], b.bytes[:0], 0

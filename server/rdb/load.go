@@ -107,7 +107,7 @@ func (l *loader) record(op byte) {
 	case opSlotInfo:
 		_, _, _ = l.length(), l.length(), l.length()
 	case opResize:
-		_, _ = l.length(), l.length()
+		l.inserter.declared[l.db.Index()], _ = l.length(), l.length()
 	case opIdle:
 		l.length()
 	case opFrequency:
