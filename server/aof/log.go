@@ -188,11 +188,26 @@ func (l *Log) Unsynced() (text []byte) {
 	return text
 }
 
-// Settle waits until all that has been taken is synced.
-func (l *Log) Settle() error {
-	settled := make(chan error)
-	l.then(func(syncErr error) { settled <- syncErr })
-	return <-settled
+// Settle waits until all that has been taken is synced, for at most patience.
+func (l *Log) Settle(patience time.Duration) error {
+	settled := make(chan error, 1)
+	l.then(func(syncErr error) {
+		l.w.publish()
+		settled <- syncErr
+	})
+	return await(settled, patience)
+}
+
+// ErrStuck is the outcome of what the disk has not finished in time.
+var ErrStuck = errors.New("the disk does not answer")
+
+func await(outcome <-chan error, patience time.Duration) error {
+	select {
+	case err := <-outcome:
+		return err
+	case <-time.After(patience):
+		return ErrStuck
+	}
 }
 
 // then has the writer run step once it has tried to sync all that was taken.
@@ -218,10 +233,5 @@ func (l *Log) Close(patience time.Duration) error {
 		l.w.closed = true
 		closed <- syncErr
 	})
-	select {
-	case err := <-closed:
-		return err
-	case <-time.After(patience):
-		return errors.New("the disk does not answer")
-	}
+	return await(closed, patience)
 }

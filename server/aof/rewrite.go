@@ -17,6 +17,8 @@ type Rewrite struct {
 
 	// The rest is the writer's.
 	base, increment Entry
+	// listed says that the manifest has increment, even if the rewrite fails.
+	listed bool
 	// err is why there is no new incremental file.
 	err error
 }
@@ -80,7 +82,7 @@ func (w *writer) cut(r *Rewrite, syncErr error) error {
 	if err != nil {
 		return err
 	}
-	r.increment = entry
+	r.increment, r.listed = entry, continues
 	w.use(file, 0, continues)
 	return nil
 }
@@ -110,7 +112,7 @@ func (w *writer) commit(r *Rewrite, size int64, syncErr error) error {
 
 func (w *writer) abort(r *Rewrite) {
 	w.remove(r.BasePath)
-	if !w.listed && r.increment != (Entry{}) {
+	if !r.listed && r.increment != (Entry{}) {
 		w.detach()
 		w.remove(w.dir.path(r.increment.Name))
 	}

@@ -14,8 +14,6 @@ import (
 // it counts as failing.
 const diskPatience = 10 * time.Second
 
-var errDiskStuck = errors.New("the disk does not answer")
-
 // appending is the state of the append-only file.
 type appending struct {
 	log *aof.Log // nil until it is first needed
@@ -270,7 +268,7 @@ func (e *Engine) watchDisk() {
 	buffered := a.log.End() - p.Released
 	e.setBackpressure(buffered >= aof.MaxBuffered && p.Err == nil)
 
-	failure := cmp.Or(p.Err, choose(a.idle >= diskPatience, errDiskStuck, nil))
+	failure := cmp.Or(p.Err, choose(a.idle >= diskPatience, aof.ErrStuck, nil))
 	if a.stale {
 		if p.Err != nil && a.cut() && !a.committing() {
 			e.failRewrite(p.Err)

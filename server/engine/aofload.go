@@ -148,7 +148,10 @@ func (e *Engine) startLog() {
 			e.fail(fmt.Errorf("cannot create the append-only file: %w", err))
 		}
 	case a.promised:
-		_ = a.log.Settle() // a failure is met like any other
+		// Any other failure is met as it is while serving.
+		for errors.Is(a.log.Settle(diskPatience), aof.ErrStuck) {
+			e.log.Warn().Msg("waiting for the disk to sync the append-only file")
+		}
 	}
 }
 
@@ -276,7 +279,7 @@ func debugLoadAOF(c *Client, _ [][]byte) {
 		return
 	}
 	var manifest aof.Manifest
-	err := e.appendLog().Settle()
+	err := e.appendLog().Settle(diskPatience)
 	if err == nil {
 		manifest, err = layout.ReadManifest()
 	}

@@ -191,23 +191,34 @@ func (e *Engine) rewriteNow() error {
 			case err := <-r.Outcome:
 				e.advanceRewrite(err)
 			case <-time.After(diskPatience):
-				return errDiskStuck
+				return aof.ErrStuck
 			}
 		}
 	}
 	return a.rewriteErr
 }
 
-// completeLog comes before the process ends. The next start would otherwise load
-// files that lack the data.
-func (e *Engine) completeLog() {
-	if a := &e.aof; !a.on || !a.stale || !e.cfg.AppendOnly || e.diverged {
-		return
+// logLacksData reports whether the next start would load files from before the data.
+func (e *Engine) logLacksData() bool {
+	return e.aof.on && e.aof.stale && e.cfg.AppendOnly && !e.diverged
+}
+
+// completeLog comes before the process ends, and fails if the files may then lack
+// what has been acknowledged.
+func (e *Engine) completeLog() error {
+	switch a := &e.aof; {
+	case e.logLacksData():
+		e.dropReplicas()
+		if err := e.rewriteNow(); err != nil {
+			return fmt.Errorf("the append-only file lacks the latest data: %w", err)
+		}
+	case a.on && !a.stale && e.isMaster() && !e.strict():
+		err := a.log.Settle(choose(a.idle >= diskPatience, 0, diskPatience))
+		if p := a.log.Progress(); err != nil && p.Synced < p.Written {
+			return fmt.Errorf("the append-only file has writes that are not synced: %w", err)
+		}
 	}
-	e.dropReplicas()
-	if err := e.rewriteNow(); err != nil {
-		e.fail(fmt.Errorf("the append-only file lacks the latest data: %w", err))
-	}
+	return nil
 }
 
 // infoRewrites counts a scheduled rewrite as in progress, so that whoever waits for

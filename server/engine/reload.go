@@ -17,7 +17,7 @@ func debugReload(c *Client, args [][]byte) {
 		c.out.Error("ERR DEBUG RELOAD only supports the NOSAVE option.")
 	case e.loading != nil:
 		c.out.Error(loadingError)
-	case e.writes.block == blockOpen:
+	case e.writes.block == blockOpen || e.writes.block == blockUndecided:
 		c.out.Error("ERR DEBUG RELOAD cannot follow a write in a transaction or script")
 	case e.feeds.snapshot != nil:
 		c.out.Error(savingError)

@@ -168,7 +168,7 @@ func (e *Engine) saveNow(last bool) error {
 func (e *Engine) tendSaves() {
 	s := &e.saves
 	e.noteDisk(forSnapshots, e.savesFail()) // the settings may have changed
-	if exit := s.thenExit; exit != nil && (s.failure == nil || (!exit.options.Save && !e.cfg.Saves())) {
+	if exit := s.thenExit; exit != nil && e.mayRetryExit(exit.options) {
 		e.beginShutdown(exit.options)
 		e.shutdown.signalled, s.thenExit = true, nil
 	}
@@ -184,6 +184,11 @@ func (e *Engine) tendSaves() {
 	if due {
 		e.saveInBackground()
 	}
+}
+
+// mayRetryExit reports whether what has kept the server from exiting is mended.
+func (e *Engine) mayRetryExit(o config.ShutdownOptions) bool {
+	return (e.saves.failure == nil || !e.savesAtExit(o)) && e.aof.failure == nil && !e.logLacksData()
 }
 
 // flushedAll follows FLUSHALL, which must not be undone by the next start.
@@ -204,20 +209,30 @@ func (e *Engine) resynced() {
 // saveAtExit stores what the next start needs, and reports whether the server
 // may exit. After true it must run no more commands.
 func (e *Engine) saveAtExit(o config.ShutdownOptions) bool {
-	e.completeLog()
-	if e.loading != nil || o.NoSave || (!o.Save && !e.cfg.Saves()) {
-		return true
+	exits := true
+	if err := e.completeLog(); err != nil && (o.NoSave || o.Force) {
+		e.fail(err)
+	} else if err != nil {
+		e.log.Error().Err(err).Msg("cannot finish the append-only file")
+		exits = false // the snapshot is saved all the same, for the server may be killed next
+	}
+	if !e.savesAtExit(o) {
+		return exits
 	}
 	if e.feeds.snapshot != nil {
 		e.dropReplicas()
 	}
-	err := e.saveNow(true)
-	if errors.Is(err, disk.ErrUnsynced) {
+	err := e.saveNow(exits)
+	if exits && errors.Is(err, disk.ErrUnsynced) {
 		// The file says that no write came after it, which must stay true.
 		e.fail(err)
 		return true
 	}
-	return err == nil || o.Force
+	return exits && (err == nil || o.Force)
+}
+
+func (e *Engine) savesAtExit(o config.ShutdownOptions) bool {
+	return e.loading == nil && !o.NoSave && (o.Save || e.cfg.Saves())
 }
 
 func saveCommands() []spec {
