@@ -26,7 +26,7 @@ On SIGTERM or Ctrl-C, a master that picket sentinels supervise hands over to a
 replica before it exits.`,
 		Example: `  picket server
   picket server /etc/redis/redis.conf
-  picket server --port 6380 --replicaof 127.0.0.1 6379`,
+  picket server --port 6380 --dir replica --replicaof 127.0.0.1 6379`,
 	})
 }
 
