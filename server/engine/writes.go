@@ -50,12 +50,13 @@ func (e *Engine) streams() bool {
 // propagate adds a change of data to the stream. A replica's stream is its
 // master's, so what its own clients change stays out of it.
 func (e *Engine) propagate(db int, args [][]byte) {
-	if e.isMaster() {
+	switch {
+	case e.isMaster():
 		e.writes.changed = true
 		e.appendCommand(db, args)
-	} else if e.running != nil && !e.running.isMaster {
+	case e.running != nil && !e.running.isMaster:
 		e.aof.localWrites = true
-	} else {
+	default:
 		e.restate(db, args)
 	}
 }
