@@ -55,7 +55,8 @@ func churn(c *client, round uint64, families ...*family) {
 		c.do("SELECT", strconv.Itoa(i))
 		g := generator{Rand: rand.New(rand.NewPCG(*seed+round, uint64(i))), family: f, times: int(round) * *requests}
 		for range *requests / 10 {
-			if args := g.request(); !strings.Contains("select swapdb flushall move", args[0]) {
+			// The random reads change nothing, and Redis 6.2 exits on some of their counts.
+			if args := g.request(); !slices.Contains([]string{"select", "swapdb", "flushall", "move", "srandmember", "hrandfield", "zrandmember"}, args[0]) {
 				c.do(args...)
 			}
 		}
@@ -152,7 +153,8 @@ func TestStockReplicaIsRefusedABloomFilter(t *testing.T) {
 }
 
 // An older release is read by a picket that syncs from it at the end, since its
-// own replies differ. That is compared with a picket on its other side.
+// own replies differ, and by one that loads its file. Both are compared with a
+// picket on its other side.
 func TestOlderReleases(t *testing.T) {
 	families := []*family{&stringFamily, &listFamily, &setFamily, &hashFamily, &sortedFamily, &geoFamily, &bitFamily, &sortFamily, &streamFamily}
 	for _, dir := range filepath.SplitList(*olderRedis) {
@@ -182,6 +184,13 @@ func TestOlderReleases(t *testing.T) {
 				awaitMark(master, got)
 				got.uncounted, want.uncounted = true, true
 				wantSameContents(t, got.contents(), want.contents(), clockSlack*1000)
+				loaded, err := startOnFileOf(t, old)
+				if err != nil {
+					t.Fatal(err)
+				}
+				fromFile := dial(t, loaded, 2)
+				fromFile.uncounted = true
+				wantSameContents(t, fromFile.contents(), want.contents(), clockSlack*1000)
 				t.Logf("%s full syncs, %s errors on the replica", field(t, leader, "sync_full"), field(t, follower, "unexpected_error_replies"))
 			})
 		}

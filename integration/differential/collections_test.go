@@ -61,7 +61,7 @@ lpos <key> <element> <lpos>...
 		"pushx": "lpushx,rpushx",
 		"pop":   "lpop,rpop",
 		"bpop":  "blpop,brpop",
-		"wait":  "0.001,0.001,0.001,0.001,-1,x",
+		"wait":  "0.002,0.002,0.002,0.002,-1,x",
 		"keys":  "1 <key>,2 <key> <key>,2 <key> <key>,<few> <key>",
 		"end":   "left,RIGHT,left,right,left,right,up",
 		"take":  "count <few>",

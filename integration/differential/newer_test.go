@@ -115,7 +115,7 @@ xautoclaim <key> <group> <who> 9000000000 0 count 2`),
 	invent: streamFamily.invent,
 	agree:  streamsAgree,
 	chancy: func(args []string) bool {
-		return strings.Contains("xdelex xackdel xtrim", args[0]) && !slices.ContainsFunc(args, func(word string) bool {
+		return slices.Contains([]string{"xdelex", "xackdel", "xtrim"}, args[0]) && !slices.ContainsFunc(args, func(word string) bool {
 			return word == "delref" || strings.EqualFold(word, "acked")
 		})
 	},

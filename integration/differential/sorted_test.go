@@ -85,7 +85,7 @@ zrandmember <key> <draw>
 		"skip":      "0,0,1,2,100,x", // Valkey counts a negative offset from the end
 		"pop":       "zpopmin,zpopmax",
 		"blocking":  "bzpopmin,bzpopmax",
-		"wait":      "0.001,0.001,0.001,0.001,-1,x",
+		"wait":      "0.002,0.002,0.002,0.002,-1,x",
 		"end":       "min,MAX,min,max,left",
 		"take":      "count <few>",
 		"limit":     "limit <few>",

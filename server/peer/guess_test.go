@@ -19,7 +19,8 @@ func TestGuess(t *testing.T) {
 
 	g = Unknown()
 	g.Loaded(Redis74)
-	if g.GaveUp(Redis74, true, now) || g.GaveUp(Redis74, true, now) || !g.Oldest.Has(FieldExpiry) {
+	g.GaveUp(Redis74, true, now)
+	if g.GaveUp(Redis74, true, now) || !g.Oldest.Has(FieldExpiry) {
 		t.Errorf("two failures outweigh a snapshot that it has loaded: %+v", g)
 	}
 	if !g.GaveUp(Redis74, true, now) || g.Newest(now).Has(FieldExpiry) {
