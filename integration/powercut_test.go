@@ -133,7 +133,7 @@ func TestMasterWithAFullDiskHandsOver(t *testing.T) {
 	for _, p := range []*lab.Process{r.Servers[1], r.Servers[0]} {
 		must(t, p.SetDiskFull(true))
 		r.do(p, "BGSAVE")
-		must(t, lab.Wait(r.ctx, "the save to fail", func(ctx context.Context) error {
+		must(t, lab.Wait(r.ctx, "the save to fail", func(context.Context) error {
 			if !r.info(p).Picket.DiskFailing {
 				return fmt.Errorf("%s takes its disk for sound", p)
 			}

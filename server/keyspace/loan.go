@@ -43,7 +43,9 @@ func (s *Snapshot) stepLoan(i int) bool {
 // recall ends the loan of what c holds, if it is on loan.
 func (t *table) recall(c cell) {
 	if s := t.cut.snapshot; len(s.loans) > 0 && c.has(flagBlob) {
-		for i := s.loanOf(t.blob(c).object); i >= 0 && !s.stepLoan(i); {
+		i := s.loanOf(t.blob(c).object)
+		for done := i < 0; !done; {
+			done = s.stepLoan(i)
 		}
 	}
 }
