@@ -5,6 +5,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/peer"
 )
 
 func expirySpecs() []Spec {
@@ -139,6 +140,9 @@ func expire(unit timeUnit) func(*Context) {
 		at, ok := c.deadline(n, unit)
 		if !ok {
 			return
+		}
+		if cond != (condition{}) && c.fromMaster() {
+			c.Uses.Add(peer.ExpiryConditions)
 		}
 		it, found := c.db().Get(c.Key)
 		applies := found && cond.allows(it.ExpireAt, at)

@@ -31,9 +31,9 @@ type audience struct {
 	// lastSeen and ends are when each feature was last used, and where in the stream.
 	lastSeen [peer.Features]time.Time
 	ends     featureEnds
-	// dialectOf is the master that last sent a [peer.Dialect].
-	dialectOf group.Addr
-	restated  *restated
+	// sentBy is the master that last sent each restatable feature.
+	sentBy   [peer.Features]group.Addr
+	restated *restated
 
 	// refusal is why a replica was last turned away, at refusedAt.
 	refusal   string
@@ -111,13 +111,13 @@ func (e *Engine) screenReplicas() {
 	a := &e.feeds.audience
 	for f := range e.data.Uses.All {
 		a.lastSeen[f], a.ends[f] = e.now, e.stream.End()
-		if f == peer.Dialect && e.upstream != nil {
-			a.dialectOf = e.upstream.addr
+		if f.Restatable() && e.upstream != nil {
+			a.sentBy[f] = e.upstream.addr
 		} else if a.restated != nil {
 			a.restated.ends[f] = a.restated.stream.End()
 		}
 		for _, c := range e.feeds.replicas {
-			if r := c.replica; r.hasCursor() && !r.kind().Has(f) && (f != peer.Dialect || r.source == &e.stream) {
+			if r := c.replica; r.hasCursor() && !r.kind().Has(f) && (!f.Restatable() || r.source == &e.stream) {
 				e.log.Warn().Stringer("replica", r.addr).Msgf("a replica may not understand %s, and must sync anew", f)
 				c.dismiss()
 			}

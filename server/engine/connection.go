@@ -8,6 +8,7 @@ import (
 	"github.com/picket-ha/picket/internal/pubsub"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/peer"
 )
 
 func ping(c *Client, args [][]byte) { pubsub.Ping(c.out, args, c.subscribed) }
@@ -44,6 +45,9 @@ func reset(c *Client, _ [][]byte) {
 // stand still.
 func publish(deliver func(channel, payload []byte) int) handler {
 	return func(c *Client, args [][]byte) {
+		if c.e.writes.block != noBlock && c.e.request.spec.Name == "spublish" {
+			c.e.data.Uses.Add(peer.NewerInTransaction)
+		}
 		if c.e.streams() {
 			c.e.appendMessage(c.db, args)
 		} else {

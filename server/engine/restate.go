@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/peer"
 	"github.com/picket-ha/picket/server/replication"
@@ -16,8 +17,8 @@ const restatedLife = 10 * time.Minute
 
 // restated is a master's stream in picket's own words. A replica passes on its
 // master's bytes, so that offsets agree all along a chain. But once those have
-// held a [peer.Dialect], its stock replicas get this in their place, as a
-// history of its own. That is how Valkey can follow Redis, and Redis Valkey.
+// held a restatable feature, the replicas that lack it get this in their place,
+// as a history of its own. That is how Valkey can follow Redis, and Redis Valkey.
 type restated struct {
 	id     string
 	stream stream.Stream
@@ -59,7 +60,7 @@ func (e *Engine) commitRestated() {
 // sourceFor returns the stream that is to follow a replica's snapshot.
 func (e *Engine) sourceFor(r *replica) *stream.Stream {
 	a := &e.feeds.audience
-	if e.isMaster() || a.dialectOf != e.upstream.addr || r.kind().Has(peer.Dialect) {
+	if e.isMaster() || a.understands(r.kind(), e.upstream.addr) {
 		return &e.stream
 	}
 	if a.restated == nil {
@@ -67,6 +68,17 @@ func (e *Engine) sourceFor(r *replica) *stream.Stream {
 		a.restated.stream.Retain()
 	}
 	return &a.restated.stream
+}
+
+// understands reports whether a replica of this kind needs none of what master
+// has sent restated.
+func (a *audience) understands(kind peer.Kind, master group.Addr) bool {
+	for f := range peer.Features {
+		if a.sentBy[f] == master && !kind.Has(f) {
+			return false
+		}
+	}
+	return true
 }
 
 // resumeSource returns the stream in which a replica can go on from an offset

@@ -133,6 +133,8 @@ func (h scriptHost) Replicate(args [][]byte) {
 	e := h.e
 	if e.scripts.Stats().Libraries > 0 {
 		e.data.Uses.Add(peer.Functions)
+	} else if e.scripts.caller.multi.open {
+		e.data.Uses.Add(peer.NewerInTransaction)
 	}
 	if h.Obeys() && !slices.EqualFunc(args, e.request.args, bytes.Equal) {
 		e.data.Uses.Add(peer.Dialect) // a payload in the master's own version

@@ -31,6 +31,11 @@ const (
 	// StreamCounters are the options that Redis 7.0 gave XSETID and XGROUP.
 	StreamCounters
 	StreamPayloads
+	// NewerInTransaction is a command of Redis 7.0 inside a transaction. Even if it
+	// changes no data, a server that does not know it discards the writes beside it.
+	NewerInTransaction
+	// ExpiryConditions are the options that Redis 7.0 gave EXPIRE.
+	ExpiryConditions
 	// Dialect is a command in a form that only one of Redis 8 and Valkey has.
 	Dialect
 
@@ -43,12 +48,14 @@ var features = [Features]struct {
 	oldest Kind
 	stored bool
 }{
-	Functions:      {"a function library", Redis70, true},
-	FieldExpiry:    {"a hash field with an expiry time", Redis74, true},
-	BloomFilters:   {"a Bloom filter", Picket, true},
-	StreamCounters: {"a command that sets a stream's counters", Redis70, false},
-	StreamPayloads: {"a RESTORE of a stream", Redis72, false},
-	Dialect:        {"a command that not all of Redis and Valkey know", Picket, false},
+	Functions:          {"a function library", Redis70, true},
+	FieldExpiry:        {"a hash field with an expiry time", Redis74, true},
+	BloomFilters:       {"a Bloom filter", Picket, true},
+	StreamCounters:     {"a command that sets a stream's counters", Redis70, false},
+	StreamPayloads:     {"a RESTORE of a stream", Redis72, false},
+	NewerInTransaction: {"a transaction with SPUBLISH or FUNCTION", Redis70, false},
+	ExpiryConditions:   {"an expiry with a condition", Redis70, false},
+	Dialect:            {"a command that not all of Redis and Valkey know", Picket, false},
 }
 
 func (f Feature) String() string { return features[f].name }
@@ -60,11 +67,15 @@ func (f Feature) Oldest() Kind { return features[f].oldest }
 // that lacks it. The others are commands, whose effect a snapshot does bring.
 func (f Feature) Stored() bool { return features[f].stored }
 
+// Restatable reports whether f comes only from a stock master, and picket has
+// older words for it.
+func (f Feature) Restatable() bool { return f == ExpiryConditions || f == Dialect }
+
 // Has reports whether a server of this kind can take f.
 func (k Kind) Has(f Feature) bool { return k <= f.Oldest() }
 
 // Set is a set of features.
-type Set uint8
+type Set uint16
 
 // Add puts f in the set.
 func (s *Set) Add(f Feature) { *s |= 1 << f }
