@@ -10,9 +10,8 @@ type DB struct {
 	t     *table
 	// lapsed holds the expired keys that a Scan has met so far.
 	lapsed []Key
-	// draws are where the next samples for eviction start.
-	draws     [drawsAhead]draw
-	drawsLeft int
+	// stretch is where the next samples for eviction come from.
+	stretch stretch
 }
 
 // Index returns the database's number.

@@ -127,11 +127,14 @@ func (ks *Keyspace) rank(c cell) int64 {
 // tell which segments and buckets to pass over.
 func (db *DB) sample(want int) (cost int) {
 	t, volatile := db.t, db.ks.policy.Volatile
-	prefix, start := db.drawPlace().split()
+	db.drawStretch()
+	prefix := db.stretch.prefix
 	for left := t.segments; left > 0 && want > 0 && cost < searchLimit; left-- {
 		s := t.segment(prefix)
-		if cost++; s.count > 0 && (!volatile || s.earliest != never) {
-			found, looked := db.sampleSegment(s, start, want)
+		if cost++; s.count == 0 || volatile && s.earliest == never {
+			db.stretch.left = 0
+		} else {
+			found, looked := db.sampleSegment(s, want)
 			want, cost = want-found, cost+looked
 		}
 		_, prefix = s.span(prefix)
@@ -140,37 +143,37 @@ func (db *DB) sample(want int) (cost int) {
 	return cost
 }
 
-// draw is a random place in a table of any size.
-type draw uint32
-
-func (d draw) split() (prefix int, at uint8) { return int(d % prefixEnd), uint8(d >> prefixBits) }
-
-// drawsAhead is how many places are drawn, and prefetched, together.
-const drawsAhead = 8
-
-// drawPlace returns where a sample starts.
-func (db *DB) drawPlace() draw {
-	if db.drawsLeft == 0 {
-		var buckets [2 * drawsAhead]*bucket // a sample seldom needs more than two
-		for i := range db.draws {
-			db.draws[i] = draw(rand.Uint32())
-			prefix, at := db.draws[i].split()
-			s := db.t.segment(prefix)
-			buckets[2*i], buckets[2*i+1] = s.bucket(at), s.bucket(at+1)
-		}
-		db.touchCells(buckets[:], headerSize)
-		db.drawsLeft = drawsAhead
-	}
-	db.drawsLeft--
-	return db.draws[db.drawsLeft]
+// stretch is consecutive buckets from a random place, which hold keys as random as
+// any. They are prefetched together, and serve several samples.
+type stretch struct {
+	prefix int
+	next   uint8
+	left   int
 }
 
-func (db *DB) sampleSegment(s *segment, start uint8, want int) (found, looked int) {
+// drawStretch starts a new stretch if the last is used up.
+func (db *DB) drawStretch() {
+	const usualSample = 2
+	if db.stretch.left >= usualSample {
+		return
+	}
+	var buckets [16]*bucket
+	db.stretch = stretch{rand.IntN(prefixEnd), uint8(rand.Uint32()), len(buckets)}
+	s := db.t.segment(db.stretch.prefix)
+	for i := range buckets {
+		buckets[i] = s.bucket(db.stretch.next + uint8(i))
+	}
+	db.touchCells(buckets[:], headerSize)
+}
+
+func (db *DB) sampleSegment(s *segment, want int) (found, looked int) {
 	// One random number serves for a sample, stepped by a congruential generator.
 	const luckMultiplier = 6364136223846793005
 	ks, earliest, luck := db.ks, int64(never), rand.Uint64()
-	for i := range segmentBuckets {
-		at, due := start+uint8(i), int64(never)
+	for range segmentBuckets {
+		at, due := db.stretch.next, int64(never)
+		db.stretch.next++
+		db.stretch.left--
 		if ks.policy.Volatile && s.due[at] == never {
 			continue
 		}
