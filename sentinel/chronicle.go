@@ -86,6 +86,17 @@ type leaderStory struct {
 	complained bool
 }
 
+// resumeStory takes up a complaint from before a restart, so that whoever heard
+// of a lost majority hears of its return, also by way of picket recover.
+func resumeStory(history []status.Entry) (story leaderStory) {
+	for _, e := range history {
+		if t := notify.Type(e.Type); t == notify.MajorityLost || t == notify.MajorityBack {
+			story.complained = t == notify.MajorityLost
+		}
+	}
+	return story
+}
+
 // tellLeader says when there is a new leader, or has been none for a while.
 func (s *supervisor) tellLeader(story *leaderStory, now time.Time) {
 	cluster := s.cluster.Load()

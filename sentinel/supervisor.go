@@ -140,7 +140,7 @@ func (s *supervisor) applyGlobals(g config.Globals) {
 func (s *supervisor) run() {
 	review := time.NewTicker(reviewPeriod)
 	defer review.Stop()
-	var story leaderStory
+	story := resumeStory(s.History(status.Query{}).Entries)
 	for {
 		select {
 		case change, open := <-s.raft.Changes():
