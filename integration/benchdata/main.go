@@ -56,7 +56,7 @@ func main() {
 	flag.BoolVar(&b.aside, "aside", true, "include the cases that are held aside; turn it off while tuning")
 	flag.BoolVar(&b.list, "list", false, "only print the names of the cases")
 	flag.IntVar(&b.rounds, "n", 3, "rounds of each measurement")
-	flag.DurationVar(&b.duration, "d", 300*time.Millisecond, "the length of a round")
+	flag.DurationVar(&b.duration, "d", 200*time.Millisecond, "the length of a round")
 	flag.StringVar(&b.profiles, "profile", "", "write a CPU profile of picket for each case to this `directory`")
 	flag.Parse()
 

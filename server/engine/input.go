@@ -134,6 +134,7 @@ func (c *Client) Received(data []byte) {
 	}
 	e.newBatch()
 	c.session.LastActive = e.now
+	wrote, commands := c.wrote, e.stats.commands
 	switch {
 	case c.stall.reason != notStalled:
 		c.store(data)
@@ -146,6 +147,20 @@ func (c *Client) Received(data []byte) {
 		c.consume(e.run(c, c.pending()))
 	}
 	c.regulate()
+	if e.stats.commands > commands+1 {
+		c.answerEarly(c.wrote != wrote)
+	}
+}
+
+// answerEarly sends the replies to a pipeline, so that its client can make the next
+// while others are served. Single replies are cheaper to send together. A write goes
+// to the replicas before its reply, even if that does not wait for them.
+func (c *Client) answerEarly(wrote bool) {
+	e := c.e
+	stopping := e.scripts.busy.halted || e.failure != nil
+	if !stopping && !c.closed && !c.isMaster && !c.isReplica() && (!wrote || len(e.feeds.replicas) == 0) {
+		c.flush()
+	}
 }
 
 // resume runs the commands of a client that was stalled.

@@ -47,6 +47,7 @@ func fillIn(line string, key, member int) string {
 // pipeline runs requests whose replies do not matter.
 func (r *rig) pipeline(lines []string) {
 	r.client.Received([]byte(strings.Join(lines, "\r\n") + "\r\n"))
+	r.EndTurn() // the replies may have gone without one
 	r.until("all have run", func() bool { return r.client.stall.reason == notStalled && len(r.client.out.Buf) == 0 })
 }
 

@@ -49,12 +49,23 @@ func (e *Engine) EndTurn() (wait time.Duration, done bool) {
 	e.feedReplicas()
 	done = e.tendShutdown()
 	e.tellNews()
-	e.unsent.sift(func(c *Client) bool {
-		c.flush()
-		return false
-	})
+	e.sendUnsent()
 	e.turn++
 	return min(wake, e.nextDeadline().Sub(e.now)), done
+}
+
+// sendUnsent leaves subscribers for last. Publishers then have their next messages
+// in by the next turn, and those share one write to each subscriber.
+func (e *Engine) sendUnsent() {
+	for _, subscribersWait := range []bool{true, false} {
+		e.unsent.sift(func(c *Client) bool {
+			if subscribersWait && c.subscribed {
+				return true
+			}
+			c.flush()
+			return false
+		})
+	}
 }
 
 // nextDeadline returns when there is next something to do.

@@ -24,6 +24,8 @@ type Conn struct {
 	expecter Expecter
 
 	reading, writing bool // what the poller watches for
+	// lastRead is the loop's count of reads as of this connection's latest.
+	lastRead uint64
 }
 
 func (c *Conn) handle(h Handler) {
@@ -144,6 +146,8 @@ func (c *Conn) read() {
 	}
 	switch n, err := receive(c.fd, buf); {
 	case n > 0:
+		c.loop.reads++
+		c.lastRead = c.loop.reads
 		c.loop.arrivals.add(c, buf[:n])
 	case err == nil:
 		c.SetReading(false)

@@ -1,6 +1,6 @@
 // Package loop is the data server's event loop: one goroutine that reads every
-// ready socket once, then lets its owner end the turn, which is when replies
-// and the replication stream are written. Writing last is what groups commits.
+// ready socket once, then lets its owner end the turn, which is when the
+// replication stream is written. Writing it last is what groups commits.
 //
 // It uses epoll on Linux and kqueue on macOS, both level-triggered. Except for
 // [Loop.Post], everything here belongs to the goroutine that calls [Loop.Run].
@@ -56,6 +56,7 @@ type Roomy interface {
 type event struct {
 	fd                         int
 	readable, writable, broken bool
+	lastRead                   uint64 // of its connection
 }
 
 // Loop serves a set of sockets.
@@ -69,6 +70,7 @@ type Loop struct {
 	buf      []byte
 	spare    []byte // takes the place of buf during Poll
 	arrivals arrivals
+	reads    uint64 // counts them
 	gathered gathering
 	wake     [2]int // a pipe
 
@@ -201,6 +203,7 @@ func (l *Loop) Run(endTurn func() (wait time.Duration, done bool)) error {
 }
 
 func (l *Loop) serve(events []event) {
+	l.order(events)
 	for _, ev := range events {
 		l.dispatch(ev)
 	}
