@@ -36,7 +36,7 @@ type fieldRequest struct {
 }
 
 // allowsExisting applies NX or XX to something that exists, or does not.
-func (o *condition) allowsExisting(exists bool) bool { return !(o.nx && exists || o.xx && !exists) }
+func (o *condition) allowsExisting(exists bool) bool { return exists && !o.nx || !exists && !o.xx }
 
 // parseFields reads what follows the word FIELDS, and returns the rest.
 func (r *fieldRequest) parseFields(c *Context, args [][]byte, width int, badCount string) ([][]byte, bool) {

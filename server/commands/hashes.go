@@ -35,7 +35,6 @@ var (
 	wordHSet   = []byte("HSET")
 	wordHDel   = []byte("HDEL")
 	wordFields = []byte("FIELDS")
-	wordOne    = []byte("1")
 )
 
 // storedHash is a hash with the Item that it came from.

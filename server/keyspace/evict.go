@@ -205,8 +205,8 @@ func (ks *Keyspace) offer(cand *candidate) {
 	pool, at := ks.pool, 0
 	switch {
 	case len(pool) < poolSize:
-		ks.pool = append(pool, *cand)
-		pool = ks.pool
+		pool = append(pool, *cand)
+		ks.pool = pool
 		for at = len(pool) - 1; at > 0 && !cand.before(&pool[at-1]); at-- {
 			pool[at] = pool[at-1]
 		}
