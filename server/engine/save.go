@@ -34,6 +34,8 @@ type saves struct {
 
 	// background is the latest save that was asked for, until it is done.
 	background *snapshotFile
+	// ofFlush is the save that the latest FLUSHALL asked for.
+	ofFlush *snapshotFile
 	// began is when the save that is running did, or zero.
 	began time.Time
 	// last is when a save last succeeded, and changes how many of them it holds.
@@ -67,6 +69,10 @@ func (l *dumpLock) take(fsys disk.FS, path string) (err error) {
 	}
 	return err
 }
+
+// busy reports whether SAVE and BGSAVE must be refused. The save of a FLUSHALL is
+// no reason: Redis finishes that before it replies, so clients do not wait for it.
+func (s *saves) busy() bool { return s.background != nil && s.background != s.ofFlush }
 
 func (s *saves) closeSource() {
 	if s.source != nil {
@@ -195,6 +201,7 @@ func (e *Engine) mayRetryExit(o config.ShutdownOptions) bool {
 func (e *Engine) flushedAll() {
 	if e.loading == nil && e.cfg.Saves() {
 		e.saveInBackground()
+		e.saves.ofFlush = e.saves.background
 	}
 }
 
@@ -252,7 +259,7 @@ func saveCommands() []spec {
 }
 
 func save(c *Client, _ [][]byte) {
-	if e := c.e; e.saves.background != nil || e.feeds.snapshot != nil {
+	if e := c.e; e.saves.busy() || e.feeds.snapshot != nil {
 		c.out.Error(savingError)
 	} else {
 		c.replyWith(e.saveNow(false))
@@ -266,13 +273,16 @@ func bgSave(c *Client, args [][]byte) {
 	case len(args) > 2 || len(args) == 2 && !command.Is(args[1], "schedule"):
 		c.out.Error(command.SyntaxError)
 		return
-	case e.saves.background != nil:
+	case e.saves.busy():
 		c.out.Error(savingError)
 		return
-	case e.feeds.snapshot != nil || e.files.running != nil || c.multi.open:
+	case e.feeds.snapshot != nil || (e.files.running != nil && e.files.running != e.saves.ofFlush) || c.multi.open:
 		c.out.Status("Background saving scheduled")
 	default:
 		c.out.Status("Background saving started")
+	}
+	if e.files.running == e.saves.background {
+		e.saves.background = nil // the save of a FLUSHALL goes on, and soon rids the disk of the old data
 	}
 	e.saveInBackground()
 }
