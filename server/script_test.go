@@ -192,6 +192,18 @@ func TestShutdownEndsABusyScript(t *testing.T) {
 	}
 }
 
+// To halt would lose every write since the last save.
+func TestSignalWaitsForAScriptBeforeItSaves(t *testing.T) {
+	n := start(t, "--save", "3600 1", "--shutdown-timeout", "0")
+	caller := n.occupy("redis.call('set', 'half', 1) while true do end")
+	n.terminate()
+	eventually(t, "the signal has come", func() bool { return n.hasExited() || strings.Contains(n.log(), "until the script ends") })
+	caller.expectSilence()
+	n.want("PING", "-BUSY...")
+	n.dial().send("SHUTDOWN NOSAVE")
+	caller.expectClosed()
+}
+
 func TestScriptCallsAreRefusedLikeAnyOther(t *testing.T) {
 	n := start(t)
 	c := n.dial()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/acl"
 	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/server/config"
 	"github.com/picket-ha/picket/server/script"
 )
 
@@ -22,6 +23,8 @@ type busy struct {
 	ended []*Client
 	// stopAt, unless zero, is when a shutdown stops waiting for the script.
 	stopAt time.Time
+	// mustSave says that the shutdown waits all the same, since only it can store the data.
+	mustSave bool
 	// halted says that the script was cut off, and that the data must never be
 	// seen again. run then stays set.
 	halted bool
@@ -65,7 +68,7 @@ func (h scriptHost) Running(run *script.Run, elapsed time.Duration) error {
 		return false
 	})
 	stopping := !b.stopAt.IsZero()
-	if stopping && run.Wrote && !time.Now().Before(b.stopAt) {
+	if stopping && run.Wrote && !b.mustSave && !time.Now().Before(b.stopAt) {
 		e.halt()
 	}
 	if b.halted || (stopping && !run.Wrote) {
@@ -93,9 +96,13 @@ func (e *Engine) halt() {
 }
 
 // shutDownAfterScript ends a script that has not written, and gives one that has
-// shutdown-timeout.
-func (e *Engine) shutDownAfterScript(shutDown func()) {
+// shutdown-timeout, or all the time it needs if a save depends on that.
+func (e *Engine) shutDownAfterScript(o config.ShutdownOptions, shutDown func()) {
 	if b := &e.scripts.busy; b.stopAt.IsZero() {
+		b.mustSave = !o.NoSave && !o.Force && (e.logLacksData() || (!e.aof.on && e.savesAtExit(o)))
+		if b.mustSave && b.run.Wrote {
+			e.log.Warn().Msg("the data cannot be saved until the script ends: wait, or send SHUTDOWN NOSAVE")
+		}
 		b.stopAt, b.later = time.Now().Add(e.cfg.ShutdownTimeout), append(b.later, shutDown)
 	}
 }

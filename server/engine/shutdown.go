@@ -24,12 +24,13 @@ type shutdown struct {
 // Shutdown begins to shut the server down, as the settings have it for SIGINT if
 // interrupted and otherwise for SIGTERM. [Engine.EndTurn] says when it has.
 func (e *Engine) Shutdown(interrupted bool) {
+	options := choose(interrupted, e.cfg.OnInterrupt, e.cfg.OnTerminate)
 	if e.scripts.busy.run != nil {
-		e.shutDownAfterScript(func() { e.Shutdown(interrupted) })
+		e.shutDownAfterScript(options, func() { e.Shutdown(interrupted) })
 		return
 	}
 	if e.shutdown == nil {
-		e.beginShutdown(choose(interrupted, e.cfg.OnInterrupt, e.cfg.OnTerminate))
+		e.beginShutdown(options)
 	}
 	e.shutdown.signalled = true
 }
