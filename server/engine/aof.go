@@ -35,6 +35,8 @@ type appending struct {
 	withdrawn aof.Position
 	// alone is what the last mark says of the stream.
 	alone bool
+	// end is that of the files when they last led up to the data.
+	end logEnd
 
 	// full says that no more should be added until the disk has caught up.
 	full bool
@@ -209,6 +211,7 @@ func (e *Engine) tendLog() {
 		a.stale, a.starting = true, true
 	}
 	e.tendRewrite()
+	e.noteLogEnd()
 	if !a.stale && (a.promised != e.mayPromise() || (a.alone && e.stream.Retains())) {
 		e.markLog()
 	}

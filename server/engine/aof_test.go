@@ -1,10 +1,15 @@
 package engine
 
 import (
+	"fmt"
+	"net"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/aof"
+	"github.com/picket-ha/picket/server/disk"
 	"github.com/picket-ha/picket/server/disk/disktest"
 )
 
@@ -82,4 +87,65 @@ func TestForcedExitSaysWhatTheAppendOnlyFileLacks(t *testing.T) {
 		t.Error("the server ends without an error")
 	}
 	newRig(t, d.Crash(0)).want("GET k", "1")
+}
+
+func TestASnapshotThatHasGrownFromTheAppendOnlyFileWins(t *testing.T) {
+	on, off := []string{"--appendonly", "yes"}, []string(nil)
+	type run struct {
+		args  []string
+		lines []string
+	}
+	for name, c := range map[string]struct {
+		runs []run
+		want string
+	}{
+		"turned off while running": {[]run{{on, []string{"INCR n", "CONFIG SET appendonly no", "INCR n"}}}, "2"},
+		"off for two runs":         {[]run{{on, []string{"INCR n"}}, {off, []string{"INCR n"}}, {off, []string{"INCR n"}}}, "3"},
+		"on again, and not saved": {[]run{
+			{on, []string{"INCR n", "CONFIG SET appendonly no", "INCR n", "SAVE", "CONFIG SET appendonly yes save ''", "INCR n"}},
+		}, "3"},
+		"off by mistake, with older data": {[]run{
+			{on, []string{"INCR n", "SAVE", "CONFIG SET save ''", "INCR n"}}, {off, []string{"SET n other", "SET n other"}},
+		}, "2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDisk()
+			for _, run := range c.runs {
+				r := newRig(t, d, run.args...)
+				for _, line := range run.lines {
+					if reply := r.do("%s", line); strings.HasPrefix(reply, "-") {
+						t.Fatal(line, reply)
+					}
+				}
+				r.want("SHUTDOWN", "exited")
+				r.Close()
+			}
+			r := newRig(t, d, append(on, "--appendfsync", "always")...)
+			r.want("GET n", c.want)
+			r.want("SET n later", "OK")
+			newRig(t, d.Crash(0), on...).want("GET n", "later")
+		})
+	}
+}
+
+func TestAFileCannotMakeTheLoaderConnect(t *testing.T) {
+	l, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	host, port, _ := net.SplitHostPort(l.Addr().String())
+	d := newDisk()
+	text := resp.AppendCommand(resp.AppendCommand(nil, "SET", "k", "v"), "MIGRATE", host, port, "k", "0", "1")
+	if err := disk.WriteFile(d, "file", text); err != nil {
+		t.Fatal(err)
+	}
+	rehearsal, err := NewRehearsal()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rehearsal.Close()
+	if _, err := aof.Replay(d, []string{"file"}, rehearsal, 0); !strings.Contains(fmt.Sprint(err), "may not send") {
+		t.Errorf("got %v", err)
+	}
 }

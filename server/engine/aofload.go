@@ -43,6 +43,7 @@ type replayer struct {
 // restoreLog begins to load the append-only file, and reports false if there is none.
 func (e *Engine) restoreLog() bool {
 	if !e.cfg.AppendOnly {
+		e.noteIgnoredLog()
 		return false
 	}
 	paths, err := e.appendLog().Open()
@@ -77,6 +78,12 @@ func (e *Engine) replaySlice(length time.Duration) {
 		if err := e.resumeLog(p.contents, p.err); err != nil {
 			e.fail(err)
 		}
+	}
+	if p.err == nil && e.dumpOutgrew(p.contents) {
+		e.log.Info().Str("file", e.dumpPath()).Msg("the snapshot has writes from after the append-only file was turned off, and takes its place")
+		e.keys.Flush()
+		e.restoreSnapshot(e.loaded)
+		return
 	}
 	if p.err != nil || e.hasData() || !e.aof.log.Unused(p.contents) {
 		resume()

@@ -233,7 +233,7 @@ func (e *Engine) refusal(c *Client, r *request, flags command.Flags, context acl
 	s := r.spec
 	switch {
 	case c.isMaster:
-		if flags&command.Admin != 0 && s.Name != "replconf" {
+		if (flags&command.Admin != 0 && s.Name != "replconf") || s.Name == "migrate" {
 			return "ERR a master may not send this command"
 		}
 		return ""

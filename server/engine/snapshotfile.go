@@ -105,7 +105,7 @@ func (e *Engine) beginSnapshotFile(f *snapshotFile) {
 	path, mark := f.begin()
 	dump, err := rdb.NewDump(e.keys, rdb.Aux{
 		ReplID: mark.ID, ReplOffset: mark.Offset, StreamDB: mark.DB, Mark: string(mark.Encode()), Libraries: e.scripts.Libraries(),
-		Compress: e.cfg.Compression, Unsealed: true,
+		LogEnd: e.leftLog().encode(), Compress: e.cfg.Compression, Unsealed: true,
 	})
 	if err != nil {
 		f.done(0, err)

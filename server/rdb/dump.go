@@ -63,6 +63,9 @@ func NewDump(ks *keyspace.Keyspace, aux Aux) (*Dump, error) {
 	if aux.Mark != "" {
 		d.field(auxMark, aux.Mark)
 	}
+	if aux.LogEnd != "" {
+		d.field(auxLogEnd, aux.LogEnd)
+	}
 	d.open = appendLibraries(d.open, aux.Libraries)
 	for i := range keyspace.Databases {
 		if db := ks.DB(i); db.Len() > 0 {

@@ -92,6 +92,9 @@ type Aux struct {
 	// Mark, in picket's own files, is an encoded insync.Mark. It says more exactly
 	// where the data stands. Other servers ignore it.
 	Mark string
+	// LogEnd, in picket's own files, says where an append-only file ends that the
+	// data has grown from since.
+	LogEnd string
 	// For is the kind of server that must load what NewDump writes. It is not stored.
 	For peer.Kind
 	// Compress asks NewDump for LZF, and Unsealed to leave the file's last 8 bytes
@@ -106,6 +109,7 @@ const (
 	auxReplOffset = "repl-offset"
 	auxStreamDB   = "repl-stream-db"
 	auxMark       = "picket-mark"
+	auxLogEnd     = "picket-aof-end"
 )
 
 var jones = crc64.MakeTable(0x95ac9329ac4bc9b5)

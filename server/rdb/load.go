@@ -50,6 +50,19 @@ func Load(r io.Reader, limits collection.Limits) (*keyspace.Keyspace, Aux, error
 	return l.keys, l.aux, nil
 }
 
+// ReadHead returns the fields that an RDB file begins with, or none if they cannot
+// be read. It verifies no checksum.
+func ReadHead(r io.Reader) Aux {
+	l := &loader{decoder: decoder{src: bufio.NewReader(r)}}
+	for l.header(); l.byte() == opAux; {
+		l.auxField()
+	}
+	if l.err != nil {
+		return Aux{}
+	}
+	return l.aux
+}
+
 type loader struct {
 	decoder
 	keys        *keyspace.Keyspace
@@ -149,6 +162,8 @@ func (l *loader) auxField() {
 		l.aux.ReplID = string(l.value)
 	case auxMark:
 		l.aux.Mark = string(l.value)
+	case auxLogEnd:
+		l.aux.LogEnd = string(l.value)
 	case auxReplOffset:
 		n, err := strconv.ParseInt(string(l.value), 10, 64)
 		l.aux.ReplOffset, valid = n, err == nil
