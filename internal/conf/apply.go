@@ -62,6 +62,12 @@ func (a *applier) apply(l Line, layer func(key string, value any)) error {
 	if err != nil {
 		return err
 	}
+	if d.Adds && len(l.Args) == 0 { // as in Redis, it ends the default and adds nothing
+		if len(a.sums[d]) > 0 {
+			return nil
+		}
+		l.Args = []string{""}
+	}
 	if err := d.apply(l); err != nil {
 		return l.Fail(err)
 	}

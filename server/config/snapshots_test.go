@@ -20,6 +20,18 @@ func TestSaveLinesAddUp(t *testing.T) {
 	}
 }
 
+func TestABareSaveLineEndsOnlyTheDefault(t *testing.T) {
+	for file, want := range map[string]string{"save\n": "", "save 900 1\nsave \n": "900 1", "save\nsave 5 6\n": "5 6"} {
+		cfg, _, err := Load([]string{"-"}, strings.NewReader(file))
+		if err != nil {
+			t.Fatalf("%q: %v", file, err)
+		}
+		if got := strings.Join(cfg.ruleWords(), " "); got != want {
+			t.Errorf("%q: got %q, want %q", file, got, want)
+		}
+	}
+}
+
 func TestBadSnapshotSettingsAreRefused(t *testing.T) {
 	for _, line := range []string{"save 1", "save 0 1", "save 1 -1", "save soon 1", "dbfilename ../dump.rdb", "shutdown-on-sigterm save nosave"} {
 		if _, _, err := Load([]string{"-"}, strings.NewReader(line)); err == nil {
