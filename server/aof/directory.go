@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/picket-ha/picket/server/disk"
 )
@@ -232,6 +233,17 @@ func (d *directory) install(m Manifest) error {
 	}
 	d.manifest = m
 	return nil
+}
+
+// lacks reports whether the manifest that can be read now is known not to list e.
+func (d *directory) lacks(e Entry) bool {
+	m, err := d.ReadManifest()
+	return errors.Is(err, fs.ErrNotExist) || (err == nil && !m.lists(e.Name))
+}
+
+// unfinished returns the paths of the bases that a crash has cut short.
+func (d *directory) unfinished() []string {
+	return slices.DeleteFunc(d.unlisted(), func(path string) bool { return !strings.HasSuffix(path, disk.TempPath("")) })
 }
 
 // unlisted returns the paths of the files that are no longer needed. One that

@@ -3,6 +3,7 @@ package aof
 import (
 	"errors"
 
+	"github.com/picket-ha/picket/server/disk"
 	"github.com/picket-ha/picket/server/insync"
 )
 
@@ -100,7 +101,9 @@ func (w *writer) commit(r *Rewrite, size int64, syncErr error) error {
 		return err
 	}
 	if err := w.dir.install(Manifest{Base: r.base, Increments: []Entry{r.increment}}); err != nil {
-		if !w.listed {
+		if !errors.Is(err, disk.ErrUnsynced) && w.dir.lacks(r.base) {
+			w.abort(r)
+		} else if !w.listed {
 			w.detach() // the disk may hold the new manifest, so its files must stay
 		}
 		return err

@@ -138,6 +138,7 @@ func (w *writer) resume(sizes []int64) (err error) {
 		return err
 	}
 	w.use(file, size, true)
+	w.remove(w.dir.unfinished()...)
 	for _, size := range sizes {
 		w.older += size
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,11 +13,6 @@ import (
 	"github.com/picket-ha/picket/server/disk"
 	"github.com/picket-ha/picket/server/disk/disktest"
 )
-
-func (r *rig) awaitRewrite() {
-	r.t.Helper()
-	r.until("the rewrite has ended", func() bool { return r.field("aof_rewrite_in_progress") == "0" })
-}
 
 // failOn makes op fail on the paths that contain part.
 func failOn(d *disktest.Disk, op disktest.Op, part string) {
@@ -147,5 +143,30 @@ func TestAFileCannotMakeTheLoaderConnect(t *testing.T) {
 	defer rehearsal.Close()
 	if _, err := aof.Replay(d, []string{"file"}, rehearsal, 0); !strings.Contains(fmt.Sprint(err), "may not send") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestFailedRewritesLeaveNoCopiesOfTheData(t *testing.T) {
+	d := newDisk()
+	bases := func() []string {
+		names, _ := d.List(rigDir + "/appendonlydir")
+		return slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(name, ".base.rdb") })
+	}
+	r := newRig(t, d)
+	failOn(d, disktest.Rename, aof.ManifestSuffix)
+	r.want("CONFIG SET appendonly yes", "OK")
+	r.until("two rewrites have failed", func() bool { return r.aof.failures >= 2 })
+	d.SetFault(nil)
+	if r.Close(); len(bases()) > 0 {
+		t.Errorf("a manifest that cannot be replaced has left %q", bases())
+	}
+
+	d = newDisk()
+	newRig(t, d, "--appendonly", "yes").Close()
+	if err := disk.WriteFile(d, rigDir+"/appendonlydir/appendonly.aof.7.base.rdb.tmp", nil); err != nil {
+		t.Fatal(err)
+	}
+	if newRig(t, d, "--appendonly", "yes").Close(); len(bases()) != 1 {
+		t.Errorf("the start after a crash has left %q", bases())
 	}
 }
