@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +26,7 @@ func withHTTP(n *node) webNode {
 	for args := n.args; ; {
 		l, addr := listen(n.t)
 		l.Close()
-		n.args = append(args[:len(args):len(args)], "--http-listen", addr.String())
+		n.args = slices.Concat(args, []string{"--http-listen", addr.String()})
 		if n.run() {
 			return webNode{n, addr.String()}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/picket-ha/picket/server/disk"
 	"github.com/picket-ha/picket/server/insync"
 )
 
@@ -94,6 +95,12 @@ func (l *Log) Unused(c *Contents) bool {
 // Resume goes on at the end of the files that Open has returned, and cuts off
 // what is torn there. A [Log.Mark] must follow.
 func (l *Log) Resume(c *Contents) error {
+	if c.Torn != nil && c.Foreign {
+		// Without checksums, a damaged length looks just like a torn end.
+		if _, err := disk.BackUp(l.w.layout.FS, c.Torn.Path, c.Torn.Keep, ".cut"); err != nil {
+			return err
+		}
+	}
 	if c.Torn != nil {
 		if err := c.Torn.Cut(l.w.layout.FS); err != nil {
 			return err

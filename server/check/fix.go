@@ -1,10 +1,7 @@
 package check
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/picket-ha/picket/server/aof"
@@ -48,7 +45,7 @@ func describeLoss(fsys disk.FS, paths []string, flaw *aof.Flaw) string {
 func fix(o Options, paths []string, flaw *aof.Flaw) error {
 	cuts, loss := losses(o.FS, paths, flaw), describeLoss(o.FS, paths, flaw)
 	for _, cut := range cuts {
-		backup, err := backUp(o.FS, cut.Path)
+		backup, err := disk.BackUp(o.FS, cut.Path, 0, ".bak")
 		if err != nil {
 			return fmt.Errorf("nothing was changed, since no backup could be made: %w", err)
 		}
@@ -61,26 +58,4 @@ func fix(o Options, paths []string, flaw *aof.Flaw) error {
 	}
 	fmt.Fprintf(o.Out, "Cut off %s. What is left:\n", loss)
 	return nil
-}
-
-// backUp never replaces an earlier backup.
-func backUp(fsys disk.FS, path string) (string, error) {
-	source, err := fsys.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer source.Close()
-	backup := path + ".bak"
-	for n := 2; ; n++ {
-		if _, err := sizeOf(fsys, backup); errors.Is(err, fs.ErrNotExist) {
-			break
-		} else if err != nil {
-			return "", err
-		}
-		backup = fmt.Sprintf("%s.bak%d", path, n)
-	}
-	return backup, disk.Replace(fsys, backup, func(f disk.File) error {
-		_, err := io.Copy(f, source)
-		return err
-	})
 }
