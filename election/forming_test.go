@@ -91,7 +91,7 @@ func TestRacingFoundersEndInOneCluster(t *testing.T) {
 func TestFounderDiesBeforeItLeads(t *testing.T) {
 	w := newWorld(t, 2)
 	// The founder's card gets through, and then it is never heard of again.
-	founder := card{contact: contact{ID: group.SentinelID(randomID()), Token: randomID()}, Stage: proposing}
+	founder := card{ID: group.SentinelID(randomID()), Token: randomID(), Stage: proposing}
 	founder.Cluster = lineage{ID: group.ClusterID(randomID()), Quorum: 2}
 	var all []*sentinel
 	for range 2 {

@@ -126,7 +126,7 @@ func (t *transport) hand(ctx context.Context, rpc raft.RPC) {
 
 func (t *transport) timeoutNowRequest() *raft.TimeoutNowRequest {
 	id := []byte(t.c.self)
-	return &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: id, Addr: id}}
+	return &raft.TimeoutNowRequest{ProtocolVersion: raft.ProtocolVersionMax, ID: id, Addr: id}
 }
 
 // campaign starts an election now. As in a transfer of leadership, there is no

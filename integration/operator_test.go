@@ -20,9 +20,8 @@ import (
 	"github.com/picket-ha/picket/notify/webhook"
 )
 
-// tool runs picket against a sentinel, checks its exit status and its output, and
-// returns that.
-func (r rig) tool(asked *lab.Process, line string, code int, patterns ...string) string {
+// tool runs picket against a sentinel, and checks its exit status and its output.
+func (r rig) tool(asked *lab.Process, line string, code int, patterns ...string) {
 	r.t.Helper()
 	cmd := command(r.t, strings.Fields(line)...)
 	cmd.Env = append(cmd.Env, "PICKET_SENTINEL="+asked.Addr.String())
@@ -31,20 +30,19 @@ func (r rig) tool(asked *lab.Process, line string, code int, patterns ...string)
 		r.t.Fatalf("picket %s: exit status %d, want %d\n%s", line, got, code, out)
 	}
 	wantText(r.t, string(out), patterns...)
-	return string(out)
 }
 
-// waitStatus waits until a sentinel's status satisfies ok, and returns it.
-func (r rig) waitStatus(asked *lab.Process, what string, ok func(status.Cluster) bool) (doc status.Cluster) {
+// waitStatus waits until a sentinel's status satisfies ok.
+func (r rig) waitStatus(asked *lab.Process, what string, ok func(status.Cluster) bool) {
 	r.t.Helper()
 	must(r.t, lab.Wait(r.ctx, what, func(ctx context.Context) error {
 		text, err := asked.Do(ctx, "PICKET", "STATUS").Text()
-		if doc = (status.Cluster{}); err == nil && (json.Unmarshal([]byte(text), &doc) != nil || !ok(doc)) {
+		var doc status.Cluster
+		if err == nil && (json.Unmarshal([]byte(text), &doc) != nil || !ok(doc)) {
 			return fmt.Errorf("the status is %s", text)
 		}
 		return err
 	}))
-	return doc
 }
 
 func isReady(c status.Cluster) bool { return len(c.Groups) > 0 && c.Groups[0].Readiness.Ready }

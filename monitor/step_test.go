@@ -91,7 +91,7 @@ type tap struct {
 
 func (c tap) Write(p []byte) (int, error) {
 	var words []string
-	for _, line := range strings.Fields(string(p)) {
+	for line := range strings.FieldsSeq(string(p)) {
 		if line[0] != '*' && line[0] != '$' {
 			words = append(words, line)
 		}

@@ -32,10 +32,9 @@ type Origin struct {
 func (n *Notifier) OnNote(take func(Note)) { n.onNote = take }
 
 func (n *Notifier) note(e Event) {
-	note := Note{Origin: e.Origin, Entry: status.Entry{
+	note := Note{Origin: e.Origin,
 		Time: e.at.UTC().Truncate(time.Millisecond), Type: string(e.Type), Group: e.Group, Text: e.Payload, Reason: e.Reason,
-		Warning: e.isWarning(), Failover: e.failover,
-	}}
+		Warning: e.isWarning(), Failover: e.failover}
 	if e.peer.id != "" {
 		note.Group, note.Text = "", e.peer.instance
 	}

@@ -19,7 +19,7 @@ type scene struct {
 }
 
 func newScene() *scene {
-	s := &scene{survey: survey{cluster: election.Status{Cluster: "k", Leader: "b"}, self: "c", now: time.Unix(1e9, 0)}}
+	s := &scene{cluster: election.Status{Cluster: "k", Leader: "b"}, self: "c", now: time.Unix(1e9, 0)}
 	s.rec = group.NewRecord("it's", group.Addr{Host: "a", Port: 1}, group.DefaultSettings(2))
 	s.rec.Version, s.rec.History = 1, group.History{{ID: "h"}}
 	s.view = failover.View{Cluster: "k", Nodes: map[group.Addr]group.Observation{}}

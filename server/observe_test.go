@@ -88,7 +88,7 @@ func TestKeyspaceEvents(t *testing.T) {
 	replica.awaitLevel(n)
 	listener, remote := n.prepared("PSUBSCRIBE *"), replica.prepared("PSUBSCRIBE *")
 	n.prepared("GET a", "SET a 1 EX 100", "INCR a", "APPEND a 0", "PERSIST a", "RENAME a b", "MOVE b 1", "SET c 1", "PEXPIRE c 1")
-	for _, event := range strings.Split("0 keymiss a,0 new a,0 set a,0 expire a,0 incrby a,0 append a,0 persist a,0 new b,0 rename_from a,"+
+	for event := range strings.SplitSeq("0 keymiss a,0 new a,0 set a,0 expire a,0 incrby a,0 append a,0 persist a,0 new b,0 rename_from a,"+
 		"0 rename_to b,1 new b,0 move_from b,1 move_to b,0 new c,0 set c,0 expire c,0 expired c", ",") {
 		db, rest, _ := strings.Cut(event, " ")
 		listener.expect(fmt.Sprintf("[pmessage * __keyevent@%s__:%s]", db, rest))

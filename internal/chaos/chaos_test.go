@@ -17,20 +17,20 @@ import (
 )
 
 func options() Options {
-	return Options{Repeat: 1, Parallel: 1, Rate: 400, DownAfter: time.Second, Setting: fault.Setting{NoNamespaces: errors.New("none here")}, Progress: io.Discard}
+	return Options{Repeat: 1, Parallel: 1, Rate: 400, DownAfter: time.Second, NoNamespaces: errors.New("none here"), Progress: io.Discard}
 }
 
 func TestBadOptions(t *testing.T) {
 	for want, edit := range map[string]func(*Options){
-		"--random must be":                 func(o *Options) { o.Random = maxFaults + 1 },
-		"--repeat must be":                 func(o *Options) { o.Repeat = 1 << 30 },
-		"--parallel must be":               func(o *Options) { o.Parallel = 0 },
-		"--rate must be":                   func(o *Options) { o.Rate = 0 },
-		"--hold must be":                   func(o *Options) { o.Hold = -1 },
-		"--down-after must be":             func(o *Options) { o.DownAfter = 1000 },
-		"does not go with named":           func(o *Options) { o.Random, o.Faults = 5, []string{"crash"} },
-		"cannot run partition: none here":  func(o *Options) { o.Faults = []string{"crash", "partition"} },
-		"cannot run partition: none": func(o *Options) { o.Faults = []string{"crash+partition"} },
+		"--random must be":                func(o *Options) { o.Random = maxFaults + 1 },
+		"--repeat must be":                func(o *Options) { o.Repeat = 1 << 30 },
+		"--parallel must be":              func(o *Options) { o.Parallel = 0 },
+		"--rate must be":                  func(o *Options) { o.Rate = 0 },
+		"--hold must be":                  func(o *Options) { o.Hold = -1 },
+		"--down-after must be":            func(o *Options) { o.DownAfter = 1000 },
+		"does not go with named":          func(o *Options) { o.Random, o.Faults = 5, []string{"crash"} },
+		"cannot run partition: none here": func(o *Options) { o.Faults = []string{"crash", "partition"} },
+		"cannot run partition: none":      func(o *Options) { o.Faults = []string{"crash+partition"} },
 	} {
 		o := options()
 		edit(&o)
@@ -109,7 +109,7 @@ func TestLastCheckCoversEveryWrite(t *testing.T) {
 
 func TestServerThatCannotStart(t *testing.T) {
 	broken := lab.Command{"sh", "-c", "echo bad directive; exit 3"}
-	rep, err := Run(t.Context(), options(), System{System: lab.System{Server: broken, Sentinel: broken}})
+	rep, err := Run(t.Context(), options(), System{Server: broken, Sentinel: broken})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -77,7 +77,8 @@ func (x index) resolve(l Line) (*Directive, Line, error) {
 	if d := x[l.Name]; d != nil {
 		return d, l, nil
 	}
-	name := shown(l.Name)
+	var name strings.Builder
+	name.WriteString(shown(l.Name))
 	if len(l.Args) > 0 {
 		second := strings.ToLower(l.Args[0])
 		if d := x[l.Name+" "+second]; d != nil {
@@ -85,12 +86,12 @@ func (x index) resolve(l Line) (*Directive, Line, error) {
 		}
 		for known := range x {
 			if strings.HasPrefix(known, l.Name+" ") {
-				name += " " + shown(second)
+				name.WriteString(" " + shown(second))
 				break
 			}
 		}
 	}
-	return nil, l, l.Pos.Errorf("%w %q", ErrUnknown, name)
+	return nil, l, l.Pos.Errorf("%w %q", ErrUnknown, name.String())
 }
 
 // Pair is a setting as CONFIG GET shows it.

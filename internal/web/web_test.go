@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -165,20 +166,19 @@ func TestPortFollowsTLS(t *testing.T) {
 func TestCostlyDocumentIsShared(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const cost = 10 * time.Millisecond
-		made := 0
-		page := JSON(func(context.Context) (int, error) {
+		var made atomic.Int64
+		page := JSON(func(context.Context) (int64, error) {
 			time.Sleep(cost)
-			made++
-			return made, nil
+			return made.Add(1), nil
 		})
 		get := func() { page.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)) }
 		for range 50 {
 			go get()
 		}
-		if time.Sleep(cost + restFactor*cost); made != 1 {
-			t.Fatalf("it was made %d times for one crowd", made)
+		if time.Sleep(cost + restFactor*cost); made.Load() != 1 {
+			t.Fatalf("it was made %d times for one crowd", made.Load())
 		}
-		if get(); made != 2 {
+		if get(); made.Load() != 2 {
 			t.Fatal("it was not made anew after its rest")
 		}
 	})

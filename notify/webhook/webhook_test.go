@@ -124,7 +124,7 @@ func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
 // see makes the named sentinels see an event. agreed is as in [notify.Origin].
 func (w *world) see(who string, t notify.Type, text string, agreed uint64) {
 	for _, id := range who {
-		w.members[group.SentinelID(id)].Add(notify.Note{Entry: status.Entry{Type: string(t), Text: text}, Gist: text, Origin: notify.Origin{Agreed: agreed}})
+		w.members[group.SentinelID(id)].Add(notify.Note{Type: string(t), Text: text, Gist: text, Origin: notify.Origin{Agreed: agreed}})
 	}
 }
 

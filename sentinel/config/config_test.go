@@ -61,18 +61,16 @@ func TestEveryGroupDirective(t *testing.T) {
 		dir `+dir)
 	want := []*Group{{
 		Name: "Eu.Main", Seed: group.Addr{Host: "db.internal", Port: 6379},
-		Options: Options{
-			Settings: group.Settings{
-				Quorum: 2, DownAfter: 500 * time.Millisecond, FailoverTimeout: 4 * time.Second, ParallelSyncs: 3,
-				Async: true, AuthUser: "watcher", AuthPass: "p w",
-			},
-			Local: Local{Scripts: notify.Scripts{Notification: script, ClientReconfig: script}, Renamed: map[string]string{"CONFIG": "Hidden"}},
+		Settings: group.Settings{
+			Quorum: 2, DownAfter: 500 * time.Millisecond, FailoverTimeout: 4 * time.Second, ParallelSyncs: 3,
+			Async: true, AuthUser: "watcher", AuthPass: "p w",
 		},
+		Local:       Local{Scripts: notify.Scripts{Notification: script, ClientReconfig: script}, Renamed: map[string]string{"CONFIG": "Hidden"}},
 		ConfigEpoch: 7, LeaderEpoch: 6,
 		KnownReplicas:  []group.Addr{{Host: "10.0.0.2", Port: 6379}},
 		KnownSentinels: []KnownSentinel{{group.Addr{Host: "10.0.0.3", Port: 26379}, id}},
 	}, {
-		Name: "eu.main", Seed: group.Addr{Host: "::1", Port: 6380}, Options: Options{Settings: group.DefaultSettings(1)},
+		Name: "eu.main", Seed: group.Addr{Host: "::1", Port: 6380}, Settings: group.DefaultSettings(1),
 	}}
 	if !reflect.DeepEqual(c.Groups, want) {
 		t.Errorf("got  %+v\nwant %+v", c.Groups[0], want[0])

@@ -117,7 +117,7 @@ func (r *groupLines) monitor(l conf.Line) error {
 		}
 		return nil
 	}
-	g := &Group{Name: name, Seed: seed, Options: Options{Settings: group.DefaultSettings(quorum)}}
+	g := &Group{Name: name, Seed: seed, Settings: group.DefaultSettings(quorum)}
 	r.byName[name] = monitored{g, l.Pos}
 	r.config.Groups = append(r.config.Groups, g)
 	return nil

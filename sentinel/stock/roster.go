@@ -140,7 +140,7 @@ func (r *Roster) at(addr group.Addr) *entry {
 		}
 	}
 	if !found {
-		r.entries = slices.Insert(r.entries, i, &entry{StockSentinel: group.StockSentinel{Addr: addr}})
+		r.entries = slices.Insert(r.entries, i, &entry{Addr: addr})
 	}
 	return r.entries[i]
 }

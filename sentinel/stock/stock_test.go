@@ -130,7 +130,7 @@ func view(standings ...Standing) View {
 	v := View{Epoch: 7, Claim: Claim{Announcement: sample.Master, At: start}, InTouch: 2}
 	v.Nodes = map[group.Addr]group.Observation{at(1): up(1, group.Addr{}), at(2): up(2, at(1))}
 	for i, s := range standings {
-		v.Sentinels = append(v.Sentinels, Sentinel{StockSentinel: group.StockSentinel{Addr: at(100 + i), Met: true}, Standing: s})
+		v.Sentinels = append(v.Sentinels, Sentinel{Addr: at(100 + i), Met: true, Standing: s})
 	}
 	return v
 }

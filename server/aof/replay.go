@@ -116,7 +116,7 @@ func Replay(fsys disk.FS, paths []string, sink Sink, tail int64) (*Contents, err
 		}
 		files[i] = f
 	}
-	s := &scanner{sink: sink, tracker: tracker{tail: &c.Tail, tailSize: tail}}
+	s := &scanner{sink: sink, tail: &c.Tail, tailSize: tail}
 	for i, path := range paths {
 		sink.BeginFile(path)
 		torn, err := s.scanFile(path, files[i], c.Sizes[i], i == 0)

@@ -28,7 +28,7 @@ func TestLargeValuesSurviveAnyShortWrite(t *testing.T) {
 	reply := "$70000\r\n" + value + "\r\n"
 	first := len(pong + reply)
 	for _, room := range []int{0, 3, len(pong), 15, 16, 5000, first - 2, first - 1, first, first + 9, 2*first - 20, 3 * first} {
-		conn := &narrowConn{memoryConn: memoryConn{remote: netip.MustParseAddrPort("127.0.0.1:2")}, room: room}
+		conn := &narrowConn{remote: netip.MustParseAddrPort("127.0.0.1:2"), room: room}
 		c := e.Accept(conn)
 		c.Received([]byte("PING\r\nGET k\r\nGET k\r\nCLIENT REPLY SKIP\r\nGET k\r\nMULTI\r\nGET k\r\nEXEC\r\n"))
 		for range 3 {

@@ -84,7 +84,7 @@ func newRig(t *testing.T, d *disktest.Disk, args ...string) *rig {
 }
 
 func (r *rig) connect() (*Client, *slowConn) {
-	conn := &slowConn{memoryConn: memoryConn{remote: netip.MustParseAddrPort("127.0.0.1:1")}}
+	conn := &slowConn{remote: netip.MustParseAddrPort("127.0.0.1:1")}
 	return r.Accept(conn), conn
 }
 

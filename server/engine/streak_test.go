@@ -11,7 +11,7 @@ import (
 
 func TestLargeValueIsSentAsItWasRead(t *testing.T) {
 	e, old, next := newEngine(t), strings.Repeat("a", 5000), strings.Repeat("b", 5000)
-	conn := &narrowConn{memoryConn: memoryConn{remote: netip.MustParseAddrPort("127.0.0.1:2")}, room: 1 << 20}
+	conn := &narrowConn{remote: netip.MustParseAddrPort("127.0.0.1:2"), room: 1 << 20}
 	e.Accept(conn).Received(fmt.Appendf(nil, "SET k %s\r\nGET k\r\nGET none\r\nGET k\r\nSET k %s\r\nGET k\r\n", old, next))
 	e.EndTurn()
 	want := fmt.Sprintf("+OK\r\n$5000\r\n%s\r\n$-1\r\n$5000\r\n%[1]s\r\n+OK\r\n$5000\r\n%s\r\n", old, next)

@@ -83,7 +83,7 @@ func TestSamplingLeavesExpiryIntact(t *testing.T) {
 
 func TestUsesAreCountedOncePerCommandAndDecay(t *testing.T) {
 	ks := New()
-	ks.SetPolicy(Policy{Order: LeastFrequent, Counting: Counting{DecayMinutes: 2}})
+	ks.SetPolicy(Policy{Order: LeastFrequent, DecayMinutes: 2})
 	db := ks.DB(0)
 	for range 11 {
 		ks.BeginCommand()

@@ -30,7 +30,7 @@ func Load(r io.Reader, limits collection.Limits) (*keyspace.Keyspace, Aux, error
 	if !ok {
 		src = bufio.NewReaderSize(r, readBuffer)
 	}
-	l := &loader{decoder: decoder{src: src, limits: &limits}, keys: keyspace.New()}
+	l := &loader{src: src, limits: &limits, keys: keyspace.New()}
 	l.db = l.keys.DB(0)
 	l.keys.SetNow(time.Now().UnixMilli())
 	l.keys.Expiry = keyspace.KeepExpired
@@ -53,7 +53,7 @@ func Load(r io.Reader, limits collection.Limits) (*keyspace.Keyspace, Aux, error
 // ReadHead returns the fields that an RDB file begins with, or none if they cannot
 // be read. It verifies no checksum.
 func ReadHead(r io.Reader) Aux {
-	l := &loader{decoder: decoder{src: bufio.NewReader(r)}}
+	l := &loader{src: bufio.NewReader(r)}
 	for l.header(); l.byte() == opAux; {
 		l.auxField()
 	}

@@ -15,7 +15,7 @@ import (
 func fault(number int) Fault {
 	f := Fault{
 		Number: number, Name: "crash", Group: 1 + number%2, Start: Millis(number) * 1000, Duration: 2000, Healed: 1200,
-		Gap: Millis(number), Counts: Counts{Acknowledged: 700, Reads: 50}, Linearizable: history.Linearizable, Converged: true,
+		Gap: Millis(number), Acknowledged: 700, Reads: 50, Linearizable: history.Linearizable, Converged: true,
 		Steps: []Mark{{50, "kill -9 the master"}},
 	}
 	for i := range 20 {

@@ -182,7 +182,7 @@ func (d *Disk) Open(path string) (r disk.Reader, err error) {
 	err = d.do(Open, path, func(clean string) error {
 		n, err := d.find(clean, false)
 		if err == nil {
-			r = &reader{handle: handle{disk: d, node: n, path: path}}
+			r = &reader{disk: d, node: n, path: path}
 		}
 		return err
 	})
