@@ -114,7 +114,7 @@ func (m *Monitor) Watch(cfg Config) *Node {
 	m.nodes[n] = struct{}{}
 	m.load.nodes.Store(int64(len(m.nodes)))
 	now := time.Since(m.clock.start)
-	m.lastDial = max(m.lastDial, now-startBurst) + time.Second/maxRedialRate
+	m.lastDial = max(m.lastDial, now-startBurst) + time.Second/maxDialRate
 	wait := m.lastDial - now
 	m.mu.Unlock()
 

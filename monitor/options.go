@@ -90,16 +90,17 @@ func clamp(d, lo, hi time.Duration) time.Duration { return min(max(d, lo), hi) }
 // Rates per second that all nodes together should keep to. They stretch the
 // quick schedules only when hundreds of nodes are on them at once.
 const (
-	maxRedialRate    = 1000
-	maxEagerInfoRate = 250
-	maxInfoRate      = 300
+	maxDialRate      = 1000 // of first dials
+	maxRedialRate    = 250
+	maxEagerInfoRate = 100
+	maxInfoRate      = 100
 	maxAuditRate     = 200
 	maxOpenAuditRate = 20 // of nodes that need no password
 	maxPingRate      = 1000
 	maxHelloRate     = 50
 )
 
-// startBurst is how far first dials may run ahead of maxRedialRate.
+// startBurst is how far first dials may run ahead of maxDialRate.
 const startBurst = 250 * time.Millisecond
 
 // How many connections all nodes together may have open besides their two each.

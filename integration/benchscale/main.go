@@ -24,8 +24,8 @@ type bench struct {
 	picket  lab.System
 	systems []string
 
-	masters, replicas int
-	patience          time.Duration
+	masters, replicas   int
+	downAfter, patience time.Duration
 
 	groups, failovers int
 	window            time.Duration
@@ -43,6 +43,7 @@ func main() {
 	systems := flag.String("systems", strings.Join(systemNames, ","), "mass: the systems to measure")
 	flag.IntVar(&b.masters, "masters", 100, "mass: how many groups lose their masters at once")
 	flag.IntVar(&b.replicas, "replicas", 2, "mass: replicas in each group")
+	flag.DurationVar(&b.downAfter, "down-after", time.Second, "mass: down-after-milliseconds, which also sets the time between pings")
 	flag.DurationVar(&b.patience, "patience", 15*time.Second, "mass: how long to wait for the groups to come back")
 	flag.IntVar(&b.groups, "groups", 3000, "many: how many groups of light nodes; each takes 6 descriptors in a sentinel")
 	flag.IntVar(&b.failovers, "failovers", 5, "many: how many failovers to time")

@@ -15,7 +15,7 @@ const massRest = 3 * time.Second
 
 // mass kills the masters of many groups at once.
 func (b *bench) mass(ctx context.Context) error {
-	heading(fmt.Sprintf("kill -9 of %d masters at once. All servers are real processes, %d to a group; down-after 1000.", b.masters, 1+b.replicas),
+	heading(fmt.Sprintf("kill -9 of %d masters at once. All servers are real processes, %d to a group; down-after %d.", b.masters, 1+b.replicas, b.downAfter.Milliseconds()),
 		"System", "Groups back", "Half take writes", "All take writes", "All announced by every sentinel")
 	redis, noRedis := lab.Redis()
 	systems := map[string]lab.System{"redis": redis, "picket-over-redis": b.picket.Over(redis), "picket": b.picket}
@@ -25,7 +25,9 @@ func (b *bench) mass(ctx context.Context) error {
 			row(name, "SKIPPED: "+noRedis.Error(), "", "", "")
 			continue
 		}
-		errs = append(errs, inLab(scale.CrowdSpec(systems[name], b.masters, b.replicas), func(l *lab.Lab) error {
+		spec := scale.CrowdSpec(systems[name], b.masters, b.replicas)
+		spec.DownAfter = b.downAfter
+		errs = append(errs, inLab(spec, func(l *lab.Lab) error {
 			return b.killMasters(ctx, l, name)
 		}))
 	}

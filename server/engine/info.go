@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -95,6 +96,8 @@ func info(c *Client, args [][]byte) {
 	c.out.Verbatim(t.b)
 }
 
+var executable = sync.OnceValues(os.Executable)
+
 func (e *Engine) infoServer(t *infoText) {
 	const day = 24 * time.Hour
 	uptime := e.now.Sub(e.started)
@@ -110,7 +113,7 @@ func (e *Engine) infoServer(t *infoText) {
 	t.seconds("uptime_in_seconds", uptime)
 	t.number("uptime_in_days", int64(uptime/day))
 	t.number("hz", int64(time.Second/cronPeriod))
-	if path, err := os.Executable(); err == nil {
+	if path, err := executable(); err == nil {
 		t.text("executable", path)
 	}
 	t.text("config_file", e.cfg.File)

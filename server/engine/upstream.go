@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/picket-ha/picket/internal/command"
@@ -23,6 +24,8 @@ const (
 	minRetry     = 2 * time.Millisecond
 	maxRetry     = 500 * time.Millisecond
 	retryDivisor = 8
+	// refusedRetry is the least wait for a master whose process is gone.
+	refusedRetry = 100 * time.Millisecond
 	// wipeGrace is how long after losing its link a replica keeps its data from
 	// a master that has come back with another history. It gives sentinels the
 	// time to notice a master that restarted empty.
@@ -174,7 +177,8 @@ func (e *Engine) attempted(result *replication.Result, err error) {
 		return
 	}
 	trying := e.now.Sub(u.tryingSince)
-	delay := cmp.Or(u.setbacks.afterAttempt(err), min(max(trying/retryDivisor, minRetry), maxRetry))
+	least := choose(errors.Is(err, syscall.ECONNREFUSED), refusedRetry, minRetry)
+	delay := cmp.Or(u.setbacks.afterAttempt(err), min(max(trying/retryDivisor, least), maxRetry))
 	u.retryAt = e.now.Add(delay)
 	problem := err.Error()
 	if op := (*net.OpError)(nil); errors.As(err, &op) {
