@@ -114,8 +114,11 @@ func TestEmptyNodeNeverOverwritesAFullOne(t *testing.T) {
 				must(t, s.AppendConfig("sentinel peer "+hostAndPort(peer.Addr)))
 			}
 		}
-		r.up(r.Sentinels...)
-		for _, p := range r.Servers {
+		// The two with empty nodes must not be alone together. They could make a
+		// sync group of those, which then leaves the full node alone.
+		r.up(r.Sentinels[2])
+		for i, p := range r.Servers[:2] {
+			r.up(r.Sentinels[i])
 			r.until("the data to reach "+p.Name, func() error { return p.Do(r.ctx, "GET", "precious").Err() })
 		}
 		r.until("one master", func() error {
