@@ -119,3 +119,14 @@ func (n *Node) rehearse(opts *options, isPicket bool) (findings, error) {
 	}
 	return found, err
 }
+
+// firstAuditSpan is the time over which first audits are spread. In a crowd that
+// cannot be audited within auditPeriod anyway, nodes that need no password wait
+// as they do later on. It needs the lock.
+func (n *Node) firstAuditSpan() time.Duration {
+	nodes := &n.monitor.load.nodes
+	if span := share(nodes, maxAuditRate); span <= auditPeriod || n.opts.auth() != nil {
+		return span
+	}
+	return share(nodes, maxOpenAuditRate)
+}

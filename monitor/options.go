@@ -90,7 +90,7 @@ func clamp(d, lo, hi time.Duration) time.Duration { return min(max(d, lo), hi) }
 // Rates per second that all nodes together should keep to. They stretch the
 // quick schedules only when hundreds of nodes are on them at once.
 const (
-	maxDialRate      = 1000 // of first dials
+	maxDialRate      = 500 // of first dials
 	maxRedialRate    = 250
 	maxEagerInfoRate = 100
 	maxInfoRate      = 100

@@ -196,7 +196,7 @@ func (n *Node) recordValid() {
 	}
 	if n.audited != n.obs.Info.Run && !n.muted {
 		n.audited = n.obs.Info.Run
-		n.auditor.KickIn(rand.N(share(&n.monitor.load.nodes, maxAuditRate) + 1))
+		n.auditor.KickIn(rand.N(n.firstAuditSpan() + 1))
 	}
 	n.down, n.answering, n.problem = false, true, ""
 }

@@ -23,6 +23,8 @@ const (
 	quorum = 2
 	// surveyPause keeps the listing of all groups from being a load itself.
 	surveyPause = 500 * time.Millisecond
+	// startLimit allows for sentinels and thousands of nodes on the same few cores.
+	startLimit = 3 * time.Minute
 )
 
 // Crowd is many groups of real servers under the same three sentinels.
@@ -112,7 +114,7 @@ func StartSentinels(ctx context.Context, l *lab.Lab, groups, replicas int) error
 		}
 	}
 	for _, s := range l.Sentinels {
-		err := lab.Wait(ctx, s.Name+" to know every group", func(ctx context.Context) error {
+		err := lab.WaitFor(ctx, startLimit, s.Name+" to know every group", func(ctx context.Context) error {
 			err := Whole(ctx, s, groups, replicas)
 			if err != nil {
 				_ = lab.Sleep(ctx, surveyPause) // Wait notices the end of ctx

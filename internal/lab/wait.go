@@ -20,8 +20,13 @@ const (
 // Wait calls check until it returns nil. check says what is still amiss, and
 // its last word is in the error if time runs out. what completes "waiting for".
 func Wait(ctx context.Context, what string, check func(context.Context) error) error {
+	return WaitFor(ctx, WaitLimit, what, check)
+}
+
+// WaitFor is [Wait] with a limit other than [WaitLimit].
+func WaitFor(ctx context.Context, limit time.Duration, what string, check func(context.Context) error) error {
 	start := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, WaitLimit)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	deadline, _ := ctx.Deadline()
 	var reason error
