@@ -66,6 +66,9 @@ func (n *Node) Apply(o group.Order, at Place, now Time) (Change, error) {
 	wasEnrolled := n.Enrolled()
 	oldLink, _ := n.Link()
 	oldLead := n.lead
+	// A client that connected during the guard may have been told "master", and
+	// would go on to read from a replica.
+	posed := n.guarded && at.IsMaster
 	n.order, n.told, n.heard = &o, true, now
 	n.hasLed = n.hasLed || n.stance == group.StanceFree && at.IsMaster
 	n.voidPromises(o)
@@ -86,6 +89,7 @@ func (n *Node) Apply(o group.Order, at Place, now Time) (Change, error) {
 	default:
 		c = n.follow(o, oldLink)
 	}
+	c.CloseClients = c.CloseClients || posed && (c.Role == Follow || c.Role == Park)
 	c.CloseLinks = oldLead != nil && oldLead != n.lead
 	c.Store, c.StoreNow = true, wasEnrolled != o.Enrolled
 	return c, nil
