@@ -284,3 +284,16 @@ func (c crashCase) crash(n *node, books *ledger.Ledger, seed uint64) {
 	stop()
 	n.reboot(<-next)
 }
+
+func TestWriteThatAFullSyncDiscardsIsNeverAcknowledged(t *testing.T) {
+	master, n := start(t), startSimulated(t, appendOnly("always")...)
+	master.want("SET new 1", "OK")
+	writer := n.dial()
+	release := n.stall(disktest.Sync)
+	writer.send("SET discarded 1")
+	n.awaitField("clients_with_held_replies", "1")
+	n.follow(master.addr)
+	n.awaitField("master_link_status", "up")
+	release()
+	writer.expectClosed()
+}

@@ -151,6 +151,7 @@ func (p *process) obey(step group.Step) {
 	default:
 		p.setMaster(step.Master)
 		p.disk.master = step.Master
+		p.held = nil // a final role comes with CLIENT KILL
 	}
 	p.w.clientBurst()
 	p.turn()

@@ -54,9 +54,9 @@ func (e *Engine) obey(sender *Client, order group.Order) error {
 	return err
 }
 
-// abandonHeldReplies follows a drop that leaves fewer replicas than
-// min-replicas-to-write. The writes that waited are on too few nodes to be
-// acknowledged, and cannot be taken back, so their outcome stays unknown.
+// abandonHeldReplies leaves unknown the outcome of the writes that wait, when they
+// can be neither acknowledged nor refused: a drop has left them on fewer replicas
+// than min-replicas-to-write, or a full sync has replaced them.
 func (e *Engine) abandonHeldReplies() {
 	for c := range e.clients {
 		if len(c.holds) > 0 {

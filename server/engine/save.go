@@ -207,6 +207,7 @@ func (e *Engine) flushedAll() {
 
 // resynced follows a full sync, after which the file holds another history.
 func (e *Engine) resynced() {
+	e.abandonHeldReplies()
 	e.detachLog()
 	if e.data.Changes++; e.cfg.Saves() || e.saves.exists {
 		e.saveInBackground()
