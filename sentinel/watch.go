@@ -44,6 +44,7 @@ type watch struct {
 	record *group.Record // nil until the cluster has one
 	draft  *group.Record // stands in for it until then
 	since  time.Time     // as in failover.View
+	pruned time.Time     // likewise
 	// leadTerm is the Raft term in which this sentinel leads, or 0.
 	leadTerm uint64
 	nodes    map[group.Addr]*monitor.Node // replaced, never edited
@@ -221,6 +222,9 @@ func (w *watch) take(change election.Change, cluster *clusterView, now time.Time
 		// The change was committed before this reading, though perhaps not before now.
 		w.since = time.Now()
 	}
+	if len(rec.Replicas) < len(old.Replicas) {
+		w.pruned = time.Now()
+	}
 	if change.Kind != election.Replayed {
 		live, first := change.Kind == election.Live && old.Version != 0, len(w.herald.events)
 		w.herald.recorded(old, rec, live, cluster, now)
@@ -294,7 +298,7 @@ func observe(nodes map[group.Addr]*monitor.Node) map[group.Addr]group.Observatio
 }
 
 func (w *watch) view(rec *group.Record, cluster *clusterView) failover.View {
-	view := failover.View{Cluster: cluster.Cluster, Nodes: observe(w.nodes), Busy: w.actor.busy(), Since: w.since}
+	view := failover.View{Cluster: cluster.Cluster, Nodes: observe(w.nodes), Busy: w.actor.busy(), Since: w.since, Pruned: w.pruned}
 	// Another cluster's picket nodes still get hellos, so that the two can merge.
 	strangers := failover.Strangers(rec, view)
 	for addr, n := range w.nodes {

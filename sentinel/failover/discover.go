@@ -113,7 +113,7 @@ func (p *plan) discover() {
 	}
 	for _, addr := range listed {
 		known := addr == p.master.Addr || slices.ContainsFunc(replicas, func(n group.Node) bool { return n.Addr == addr })
-		if !known && len(replicas) < maxReplicas {
+		if !known && len(replicas) < maxReplicas && p.seenSince(p.master, p.view.Pruned) {
 			replicas = append(replicas, group.Node{Addr: addr})
 		}
 	}

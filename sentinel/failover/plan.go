@@ -74,6 +74,8 @@ type View struct {
 	// Since is when the record's [Stage] last changed or, if later, when this
 	// sentinel became the leader. Older INFO may predate another leader's steps.
 	Since time.Time
+	// Pruned is when the record last lost a node. Older INFO may still list it.
+	Pruned time.Time
 }
 
 // Stage is the part of a record whose change starts the clock anew.
