@@ -74,7 +74,12 @@ func (c *Client) Room() []byte {
 		return nil
 	}
 	c.reserve(longRequest)
-	return c.in[len(c.in):min(cap(c.in), len(c.in)+maxRoom)]
+	room := int64(maxRoom)
+	if !c.isMaster {
+		// One read must not complete a request that is far past the limit.
+		room = min(room, max(c.e.cfg.QueryLimit-int64(len(c.pending())), 0)+longRequest)
+	}
+	return c.in[len(c.in):min(cap(c.in), len(c.in)+int(room))]
 }
 
 func (in *input) consume(n int) {
