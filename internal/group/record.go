@@ -42,6 +42,9 @@ type Record struct {
 	// Ended is set when the last watcher has left. The record stays, since tools
 	// remove a group only to add it again, and its epochs must never be reused.
 	Ended bool `json:"ended,omitempty"`
+	// Shard marks a group of the slot map. Every sentinel watches it, and its nodes
+	// follow orders even if the master has no replica.
+	Shard bool `json:"shard,omitempty"`
 
 	// Recovered is set by "picket recover". The rest of the record may then be
 	// long out of date, until the leader has learned better from the nodes.

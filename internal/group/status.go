@@ -1,6 +1,7 @@
 package group
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -60,6 +61,8 @@ type Status struct {
 	// Want is the set that a master asks for in place of Set. Its version is
 	// the one to be replaced.
 	Want *Set
+	// Shard is nil outside cluster mode.
+	Shard *ShardStatus
 }
 
 // AppendInfo appends the lines of the section, without its header.
@@ -79,6 +82,10 @@ func (s *Status) AppendInfo(b []byte) []byte {
 	b = appendSet(b, "picket_in_sync", s.Set)
 	if s.Want != nil {
 		b = appendSet(b, "picket_want", *s.Want)
+	}
+	if s.Shard != nil {
+		shard, _ := json.Marshal(s.Shard) // strings and numbers cannot fail
+		b = fmt.Appendf(b, "picket_shard:%s\r\n", shard)
 	}
 	return b
 }
@@ -131,6 +138,8 @@ func (s *Status) setField(field, value string) (err error) {
 	case "picket_want":
 		s.Want = new(Set)
 		err = s.Want.parse(value)
+	case "picket_shard":
+		err = json.Unmarshal([]byte(value), &s.Shard)
 	}
 	return err
 }
