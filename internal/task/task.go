@@ -28,11 +28,7 @@ type Task struct {
 // New returns a task that waits for its first kick. The caller must stop it.
 func New(run func() time.Duration) *Task {
 	t := &Task{run: run}
-	t.timer = time.AfterFunc(UntilKicked, func() {
-		if t.claim() {
-			t.work()
-		}
-	})
+	t.timer = time.AfterFunc(UntilKicked, t.Kick)
 	return t
 }
 
@@ -40,7 +36,7 @@ func New(run func() time.Duration) *Task {
 // alone, because moving one to the present makes the runtime scan them all.
 func (t *Task) Kick() {
 	if t.claim() {
-		go t.work()
+		Go(t.work)
 	}
 }
 
