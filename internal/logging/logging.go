@@ -7,14 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
-	"unicode"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/term"
 )
 
 // A duration is logged with its unit. zerolog has only a global for that.
@@ -82,7 +78,7 @@ func Open(opts Options, stdout io.Writer) (*Log, error) {
 		}
 	}
 	if opts.Format != JSON {
-		out = console(out)
+		out = newText(out)
 	}
 	l := &Log{gate: new(gate)}
 	l.SetLevel(opts.Level)
@@ -103,26 +99,6 @@ func (g *gate) Sample(level zerolog.Level) bool { return int32(level) >= g.thres
 // zerolog's own timestamp takes its format from a global.
 func stamp(e *zerolog.Event, _ zerolog.Level, _ string) {
 	e.Str(zerolog.TimestampFieldName, time.Now().Format("2006-01-02T15:04:05.000Z07:00"))
-}
-
-func console(out io.Writer) io.Writer {
-	f, isFile := out.(*os.File)
-	return zerolog.ConsoleWriter{
-		Out:             out,
-		NoColor:         !isFile || !term.IsTerminal(int(f.Fd())),
-		FormatTimestamp: func(stamped any) string { return fmt.Sprint(stamped) },
-		FormatPrepare:   escapeMessage,
-	}
-}
-
-// escapeMessage keeps a client's text from forging a line or driving the
-// terminal. The console writer does this for fields, but not for the message.
-func escapeMessage(entry map[string]any) error {
-	msg, _ := entry[zerolog.MessageFieldName].(string)
-	if strings.ContainsFunc(msg, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		entry[zerolog.MessageFieldName] = strconv.Quote(msg)
-	}
-	return nil
 }
 
 // appender opens its file for each entry, as Redis does, so logrotate needs no
