@@ -6,26 +6,27 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strings"
-	"sync"
 	"syscall"
 )
 
-// janitorScript remembers the last line of its input, a list of process
-// groups. The input ends when this program does, however that happens.
+// janitorScript keeps a list of process groups, to which each line of its input
+// adds one or from which it takes one. The input ends when this program does,
+// however that happens.
 const janitorScript = `
-while read -r line; do groups=$line; done
-for g in $groups; do kill -s KILL -- "-$g"; done
+while read -r verb g; do
+	case $verb in
+	watch) eval "watched_$g=1"; groups="$groups $g" ;;
+	forget) unset "watched_$g" ;;
+	esac
+done
+for g in $groups; do eval "[ \"\$watched_$g\" ]" && kill -s KILL -- "-$g"; done
 rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }
 `
 
 // janitor is a shell that cleans up when this program is killed before it can.
 type janitor struct {
-	cmd *exec.Cmd
-
-	mu     sync.Mutex
-	input  io.WriteCloser
-	groups map[int]struct{}
+	cmd   *exec.Cmd
+	input io.WriteCloser
 }
 
 func startJanitor(dir string) (*janitor, error) {
@@ -38,7 +39,7 @@ func startJanitor(dir string) (*janitor, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting the lab's janitor: %w", err)
 	}
-	return &janitor{cmd: cmd, input: input, groups: map[int]struct{}{}}, nil
+	return &janitor{cmd: cmd, input: input}, nil
 }
 
 // TempDir makes a directory that goes with remove, or with this program if it
@@ -56,20 +57,14 @@ func TempDir(prefix string) (dir string, remove func(), err error) {
 
 // watch puts a process group on the janitor's list until forget is called.
 func (j *janitor) watch(pgid int) (forget func()) {
-	j.update(func() { j.groups[pgid] = struct{}{} })
-	return func() { j.update(func() { delete(j.groups, pgid) }) }
+	j.tell("watch", pgid)
+	return func() { j.tell("forget", pgid) }
 }
 
-func (j *janitor) update(change func()) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	change()
-	var line strings.Builder
-	for pgid := range j.groups {
-		fmt.Fprint(&line, pgid, " ")
-	}
+// tell makes one short write, which no other can split.
+func (j *janitor) tell(verb string, pgid int) {
 	// If the janitor is gone, Close still cleans up.
-	_, _ = fmt.Fprintln(j.input, line.String())
+	_, _ = fmt.Fprintln(j.input, verb, pgid)
 }
 
 func (j *janitor) dismiss() {
