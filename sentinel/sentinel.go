@@ -17,7 +17,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"runtime/debug"
 	"sync"
 
 	redislog "github.com/redis/go-redis/v9/logging"
@@ -29,10 +28,6 @@ import (
 	"github.com/picket-ha/picket/sentinel/config"
 	"github.com/picket-ha/picket/sentinel/site"
 )
-
-// gcPercent trades little time for much memory: nearly all of a sentinel's heap
-// is long-lived, and it makes garbage slowly.
-const gcPercent = 50
 
 // Run is "picket sentinel". It takes the arguments of redis-sentinel, and
 // serves until ctx ends or a client sends SHUTDOWN.
@@ -48,9 +43,7 @@ func Run(ctx context.Context, args []string) error {
 	if detached, err := cfg.Detach(); detached || err != nil {
 		return err
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	paceCollector(ctx)
 	// What go-redis would print reaches the log as a node's problem.
 	redislog.Disable()
 	return serve(ctx, cfg, log)
