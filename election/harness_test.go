@@ -62,7 +62,7 @@ type sentinel struct {
 	side    int // only sentinels on the same side hear and reach each other
 	dialled []net.Conn
 	changes []Change
-	reports map[group.SentinelID]string
+	reports map[group.SentinelID]Report
 }
 
 func newWorld(t *testing.T, quorum int) *world {
@@ -135,13 +135,19 @@ func (s *sentinel) start() *sentinel {
 			e.Str("at", time.Now().Format("05.000")).Str("who", s.name)
 		})),
 		Credentials: func() (string, string) { return "", w.password },
-		OnReport:    func(id group.SentinelID, report []byte) { s.locked(func() { s.reports[id] = string(report) }) },
-		OnPeerLost:  func(id group.SentinelID) { s.locked(func() { delete(s.reports, id) }) },
+		OnReport: func(id group.SentinelID, news Report) {
+			s.locked(func() {
+				sum := s.reports[id]
+				sum.merge(news)
+				s.reports[id] = sum
+			})
+		},
+		OnPeerLost: func(id group.SentinelID) { s.locked(func() { delete(s.reports, id) }) },
 	}
 	if w.tweak != nil {
 		w.tweak(s, &cfg)
 	}
-	s.locked(func() { s.changes, s.reports = nil, map[group.SentinelID]string{} })
+	s.locked(func() { s.changes, s.reports = nil, map[group.SentinelID]Report{} })
 	listener, err := net.Listen("tcp", s.addr.String())
 	if err != nil {
 		w.t.Fatal(err)

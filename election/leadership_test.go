@@ -3,6 +3,7 @@ package election
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -152,6 +153,13 @@ func TestAFollowerThatWasAwayIsNotBackedOffFrom(t *testing.T) {
 func TestReportsReachEveryPeer(t *testing.T) {
 	w := newWorld(t, 2)
 	all := w.formed(3)
+	// Together these take more than one frame.
+	const bulky = 3
+	for i := range bulky {
+		if err := all[2].Post(strconv.Itoa(i), make([]byte, MaxItemSize/2)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	hears := func(want string, ok bool, hearers ...*sentinel) {
 		t.Helper()
 		w.eventually("the report "+want, func() bool {
@@ -159,17 +167,17 @@ func TestReportsReachEveryPeer(t *testing.T) {
 			defer w.mu.Unlock()
 			return !slices.ContainsFunc(hearers, func(s *sentinel) bool {
 				got, has := s.reports[all[2].ID()]
-				return got != want || has != ok
+				return string(got.Items["k"]) != want || len(got.Items) < bulky && ok || has != ok
 			})
 		})
 	}
 	for _, report := range [][]byte{[]byte("down\x00\xff"), nil, []byte("up")} {
-		if err := all[2].Broadcast(report); err != nil {
+		if err := all[2].Post("k", report); err != nil {
 			t.Fatal(err)
 		}
 		hears(string(report), true, all[:2]...)
 	}
-	if all[2].Broadcast(make([]byte, MaxReportSize+1)) == nil {
+	if all[2].Post("k", make([]byte, MaxItemSize)) == nil {
 		t.Error("an oversized report was taken")
 	}
 	all[1].kill()

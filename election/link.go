@@ -32,7 +32,6 @@ type link struct {
 	since  time.Time
 	cancel context.CancelFunc
 	redial signal // the member has shown up
-	report signal
 
 	mu      sync.Mutex
 	state   linkState
@@ -94,7 +93,7 @@ func (c *cluster) updateLinks() {
 			continue
 		}
 		ctx, cancel := context.WithCancel(c.tasks.ctx)
-		l := &link{c: c, id: id, since: time.Now(), cancel: cancel, redial: newSignal(), report: newSignal()}
+		l := &link{c: c, id: id, since: time.Now(), cancel: cancel, redial: newSignal()}
 		c.links[id] = l
 		c.tasks.spawn(func(context.Context) { l.run(ctx) })
 	}
@@ -196,16 +195,18 @@ func (l *link) ping(ctx context.Context, w *wire) {
 	n := l.c.node
 	ticker := time.NewTicker(pingInterval)
 	defer ticker.Stop()
+	place := n.board.join()
+	defer n.board.leave(place)
 	var told card
 	var committed mark
-	for due := true; ; {
+	for due, news := true, false; ; {
 		changed := n.changed.next()
 		var f frame
 		if now := n.card(false); due || !now.sameState(told) {
 			told, f.Card = now, &now
 		}
-		if due {
-			f.Report = n.report.Load()
+		if due || news {
+			f.Report = n.board.read(place)
 		}
 		if m := n.fsm.applied(); m != committed && l.c.raft.State() == raft.Leader {
 			committed, f.Committed = m, &m
@@ -213,13 +214,13 @@ func (l *link) ping(ctx context.Context, w *wire) {
 		if f != (frame{}) {
 			w.send(f)
 		}
+		due, news = false, false
 		select {
 		case <-changed:
-			due = false
 		case <-ticker.C:
 			due = true
-		case <-l.report:
-			due = true
+		case <-place.news:
+			news = true
 		case <-ctx.Done():
 			return
 		}

@@ -36,10 +36,10 @@ type Config struct {
 	// empty password sends no AUTH.
 	Credentials func() (user, password string)
 
-	// OnReport receives what another member gave to [Node.Broadcast], and
+	// OnReport receives what another member gave to [Node.Post], and
 	// OnPeerLost says that its reports have stopped. They are called one at a
 	// time, in order, and must not block. Either may be nil.
-	OnReport   func(from group.SentinelID, report []byte)
+	OnReport   func(from group.SentinelID, report Report)
 	OnPeerLost func(id group.SentinelID)
 
 	// trailingLogs lets tests force a snapshot to be sent.
@@ -49,12 +49,13 @@ type Config struct {
 // Node is one sentinel's part in the cluster. Its methods may be called
 // concurrently.
 type Node struct {
-	cfg  Config
-	log  zerolog.Logger
-	home *home
-	fsm  *fsm
-	feed *feed
-	book *book
+	cfg   Config
+	log   zerolog.Logger
+	home  *home
+	fsm   *fsm
+	feed  *feed
+	book  *book
+	board *board
 
 	// cluster is nil while the node belongs to none. Only the forming loop
 	// replaces it or the store.
@@ -63,7 +64,6 @@ type Node struct {
 
 	self    atomic.Pointer[identity]
 	addr    atomic.Pointer[group.Addr]
-	report  atomic.Pointer[[]byte]
 	quorum  atomic.Int64
 	rank    atomic.Uint64
 	leaving atomic.Bool
@@ -93,6 +93,7 @@ func Open(cfg Config) (*Node, error) {
 		log:           cfg.Log,
 		home:          home,
 		feed:          newFeed(),
+		board:         newBoard(),
 		changed:       newBroadcast(),
 		statusChanged: newSignal(),
 		helloChanged:  newSignal(),

@@ -1,10 +1,8 @@
 package election
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"net"
 	"slices"
 	"time"
@@ -78,28 +76,6 @@ func (c *cluster) contact(id group.SentinelID) contact {
 	return cmp.Or(known.card.contact, c.node.fsm.seat(id).contact, known.heard)
 }
 
-// Broadcast makes report this sentinel's latest. Every other member is sent it
-// at once, and again every 250 ms; one that is slow misses all but the latest.
-// It never blocks, and keeps report, which must not be changed.
-func (n *Node) Broadcast(report []byte) error {
-	if len(report) > MaxReportSize {
-		return fmt.Errorf("the report takes %d bytes, and the limit is %d", len(report), MaxReportSize)
-	}
-	if report == nil {
-		report = []byte{} // nil would be sent as no report at all
-	}
-	old, c := n.report.Swap(&report), n.cluster.Load()
-	if c == nil || (old != nil && bytes.Equal(*old, report)) {
-		return nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, l := range c.links {
-		l.report.raise()
-	}
-	return nil
-}
-
 // serveLink is the other end of a peer's [link].
 func (c *cluster) serveLink(ctx context.Context, from group.SentinelID, conn net.Conn) {
 	w := newWire(closeWith(ctx, conn))
@@ -111,12 +87,13 @@ func (c *cluster) serveLink(ctx context.Context, from group.SentinelID, conn net
 	c.delivery.Unlock()
 
 	slots := make(chan struct{}, maxForwarded)
+	var untold Report
 	// Why it ended is logged by our own link to that peer.
 	_ = w.receive(func(f frame) {
 		if f.Request != nil {
 			c.serveRequest(w, f, slots)
 		} else {
-			c.servePing(w, f, from)
+			c.servePing(w, f, from, &untold)
 		}
 	})
 
@@ -130,18 +107,23 @@ func (c *cluster) serveLink(ctx context.Context, from group.SentinelID, conn net
 	}
 }
 
-func (c *cluster) servePing(w *wire, f frame, from group.SentinelID) {
+// servePing keeps reports in untold until it knows the peer for a member.
+func (c *cluster) servePing(w *wire, f frame, from group.SentinelID, untold *Report) {
 	if f.Committed != nil {
 		c.node.fsm.heardLeader(f.Committed.Index)
 		c.announced.Store(f.Committed)
 		c.catchUp.raise()
 	}
+	if f.Report != nil {
+		untold.merge(*f.Report)
+	}
 	if report := c.node.cfg.OnReport; f.Report != nil && report != nil && c.has(from) {
 		c.delivery.Lock()
 		if c.inbound[from] == w {
-			report(from, *f.Report)
+			report(from, *untold)
 		}
 		c.delivery.Unlock()
+		*untold = Report{}
 	}
 	if f.Card != nil && f.Card.valid() && f.Card.ID == from {
 		c.node.book.met(*f.Card)

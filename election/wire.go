@@ -11,11 +11,8 @@ import (
 	"time"
 )
 
-const (
-	// MaxReportSize bounds what [Node.Broadcast] takes.
-	MaxReportSize = 4 << 20
-	maxFrame      = 2 * MaxReportSize
-)
+// maxFrame allows for a report whose every byte JSON has to escape.
+const maxFrame = 8 * MaxItemSize
 
 // frame is one message on a link. The dialler sends pings and requests; the
 // other side answers a ping with an empty frame, and a request with a result.
@@ -23,7 +20,7 @@ type frame struct {
 	Card *card `json:"card,omitempty"`
 	// Committed is the leader's last commit.
 	Committed *mark   `json:"committed,omitempty"`
-	Report    *[]byte `json:"report,omitempty"`
+	Report    *Report `json:"report,omitempty"`
 
 	Call    uint64   `json:"call,omitempty"`
 	Request *request `json:"request,omitempty"`

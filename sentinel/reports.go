@@ -3,16 +3,18 @@ package sentinel
 import (
 	"encoding/json"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/picket-ha/picket/election"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/notify/webhook"
 	"github.com/picket-ha/picket/sentinel/failover"
 )
 
 const (
-	// reportLife is how long a report counts. Peers repeat theirs four times as often.
+	// reportLife is how long a report counts. Peers confirm theirs four times as often.
 	reportLife = time.Second
 	// wantPatience is how long a master may ask for a new set before a follower
 	// suspects that the leader cannot hear it.
@@ -33,38 +35,40 @@ type finding struct {
 
 func (f finding) accuses(rec *group.Record) bool { return f.Master == rec.Master && f.Term == rec.Term }
 
-// report is what a sentinel keeps telling its peers, as JSON.
-type report struct {
-	// Findings has those that are not zero, by group.
-	Findings map[string]finding `json:"findings,omitempty"`
-	Webhooks webhook.State      `json:"webhooks,omitempty"`
+// A sentinel's report has an item for each finding that is not zero, and one for
+// its webhooks. Their values are JSON.
+const (
+	findingPrefix = "group "
+	webhooksKey   = "webhooks"
+)
 
-	raw string
-	at  time.Time
+// report is what a peer has told so far.
+type report struct {
+	findings map[string]finding // by group
+	webhooks webhook.State
+	at       time.Time
 }
 
 // reports holds this sentinel's findings, and the latest of each peer.
 type reports struct {
-	wake    func(name string)
-	changed chan struct{} // own or ownHooks has changed
+	post func(key string, value []byte)
+	wake func(name string)
 	// hooksHeard is called when a peer's report on its webhooks may have changed.
 	hooksHeard func()
 
-	mu       sync.RWMutex
-	own      map[string]finding
-	ownHooks webhook.State
-	peers    map[group.SentinelID]report
+	mu    sync.RWMutex
+	own   map[string]finding
+	peers map[group.SentinelID]report
 }
 
-func newReports(wake func(name string), hooksHeard func()) *reports {
-	r := &reports{wake: wake, hooksHeard: hooksHeard, changed: make(chan struct{}, 1), own: map[string]finding{}, peers: map[group.SentinelID]report{}}
-	r.changed <- struct{}{}
-	return r
+func newReports(post func(key string, value []byte), wake func(name string), hooksHeard func()) *reports {
+	return &reports{post: post, wake: wake, hooksHeard: hooksHeard, own: map[string]finding{}, peers: map[group.SentinelID]report{}}
 }
 
 func (r *reports) publish(name string, f finding) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	var value []byte
 	switch {
 	case r.own[name] == f:
 		return
@@ -72,68 +76,70 @@ func (r *reports) publish(name string, f finding) {
 		delete(r.own, name)
 	default:
 		r.own[name] = f
+		value, _ = json.Marshal(f) // plain values cannot fail
 	}
-	r.raiseChanged()
+	r.post(findingPrefix+name, value)
 }
 
-func (r *reports) raiseChanged() {
-	select {
-	case r.changed <- struct{}{}:
-	default:
+// parsed returns the zero value for an item that is withdrawn or does not parse.
+func parsed[T finding | webhook.State](value []byte) (item T) {
+	if json.Unmarshal(value, &item) != nil {
+		return *new(T)
 	}
+	return item
 }
 
-func (r *reports) encode() []byte {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	data, _ := json.Marshal(report{Findings: r.own, Webhooks: r.ownHooks}) // plain values cannot fail
-	return data
-}
-
-// received takes a peer's report. One that does not parse counts as none.
-func (r *reports) received(from group.SentinelID, data []byte) {
-	r.mu.RLock()
-	next := r.peers[from]
-	r.mu.RUnlock()
-	if next.raw != string(data) {
-		next = report{raw: string(data)}
-		if json.Unmarshal(data, &next) != nil {
-			r.lost(from)
-			return
+// received takes a peer's news, and wakes the groups for which the peer now says
+// something else.
+func (r *reports) received(from group.SentinelID, news election.Report) {
+	if news.Whole {
+		r.lost(from)
+	}
+	found := map[string]finding{}
+	for key, value := range news.Items {
+		if name, ok := strings.CutPrefix(key, findingPrefix); ok {
+			found[name] = parsed[finding](value)
 		}
 	}
-	next.at = time.Now()
-	r.replace(from, next)
-}
+	hooks, hooksChanged := news.Items[webhooksKey]
 
-func (r *reports) lost(from group.SentinelID) { r.replace(from, report{}) }
-
-// replace wakes the groups for which the peer now says something else.
-func (r *reports) replace(from group.SentinelID, next report) {
 	r.mu.Lock()
-	old := r.peers[from]
-	if r.peers[from] = next; next.at.IsZero() {
-		delete(r.peers, from)
+	rep := r.peers[from]
+	if rep.findings == nil {
+		rep.findings = map[string]finding{}
 	}
+	for name, f := range found {
+		if rep.findings[name] = f; f == (finding{}) {
+			delete(rep.findings, name)
+		}
+	}
+	if hooksChanged {
+		rep.webhooks = parsed[webhook.State](hooks)
+	}
+	if time.Since(rep.at) > reportLife {
+		// All that it has said counts again.
+		maps.Copy(found, rep.findings)
+		hooksChanged = len(rep.webhooks) > 0
+	}
+	rep.at = time.Now()
+	r.peers[from] = rep
 	r.mu.Unlock()
-	if time.Since(old.at) > reportLife {
-		old = report{}
-	}
-	if old.raw == next.raw {
-		return
-	}
-	if len(next.Webhooks) > 0 {
+
+	if hooksChanged {
 		r.hooksHeard()
 	}
-	for name, f := range old.Findings {
-		if next.Findings[name] != f {
-			r.wake(name)
-		}
+	for name := range found {
+		r.wake(name)
 	}
-	for name := range maps.Keys(next.Findings) {
-		if _, had := old.Findings[name]; !had {
-			r.wake(name)
-		}
+}
+
+func (r *reports) lost(from group.SentinelID) {
+	r.mu.Lock()
+	old := r.peers[from]
+	delete(r.peers, from)
+	r.mu.Unlock()
+	for name := range old.findings {
+		r.wake(name)
 	}
 }
 
@@ -142,7 +148,7 @@ func (r *reports) of(id group.SentinelID, name string, now time.Time) (finding, 
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if rep := r.peers[id]; now.Sub(rep.at) <= reportLife {
-		return rep.Findings[name], true
+		return rep.findings[name], true
 	}
 	return finding{}, false
 }
@@ -156,7 +162,7 @@ func (r *reports) seesMore(id group.SentinelID) bool {
 	for _, f := range r.own {
 		difference += f.Down
 	}
-	for _, f := range r.peers[id].Findings {
+	for _, f := range r.peers[id].findings {
 		difference -= f.Down
 	}
 	return difference > 0
@@ -167,7 +173,7 @@ func (r *reports) calm() bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for _, rep := range r.peers {
-		if len(rep.Findings) > 0 {
+		if len(rep.findings) > 0 {
 			return false
 		}
 	}

@@ -5,17 +5,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/picket-ha/picket/election"
 	"github.com/picket-ha/picket/internal/group"
 )
 
 func TestReportCountsOnlyWhileFreshAndForItsMaster(t *testing.T) {
 	rec := running()
-	peer := newReports(nil, nil)
-	peer.publish("g", finding{Master: rec.Master, Term: rec.Term, Down: 1})
 	var woken []string
-	r := newReports(func(name string) { woken = append(woken, name) }, nil)
-	r.received("peer", peer.encode())
-	r.received("peer", peer.encode())
+	r := newReports(nil, func(name string) { woken = append(woken, name) }, nil)
+	peer := newReports(func(key string, value []byte) {
+		r.received("peer", election.Report{Items: map[string][]byte{key: value}})
+	}, nil, nil)
+	for range 2 {
+		peer.publish("g", finding{Master: rec.Master, Term: rec.Term, Down: 1})
+		r.received("peer", election.Report{})
+	}
 	if !slices.Equal(woken, []string{"g"}) {
 		t.Errorf("a report and its repetition woke %v", woken)
 	}
@@ -30,8 +34,16 @@ func TestReportCountsOnlyWhileFreshAndForItsMaster(t *testing.T) {
 	if _, fresh := r.of("peer", "g", time.Now().Add(2*reportLife)); fresh {
 		t.Error("an old report still counts")
 	}
-	r.received("peer", []byte("{"))
-	if _, fresh := r.of("peer", "g", time.Now()); fresh {
-		t.Error("a report outlived a malformed one")
+	for what, news := range map[string]election.Report{
+		"its withdrawal":   {Items: map[string][]byte{findingPrefix + "g": nil}},
+		"a malformed one":  {Items: map[string][]byte{findingPrefix + "g": []byte(`{"down":1,"term":""}`)}},
+		"a new connection": {Whole: true},
+	} {
+		peer.publish("g", finding{})
+		peer.publish("g", finding{Down: 1})
+		woken = nil
+		if r.received("peer", news); len(r.peers["peer"].findings) > 0 || len(woken) != 1 {
+			t.Errorf("after %s, the findings are %v, and %v woke", what, r.peers["peer"].findings, woken)
+		}
 	}
 }

@@ -78,7 +78,7 @@ func newSupervisor(cfg *config.Config, log *logging.Log, shutdown func()) (*supe
 	s.rounds, s.chores = make(chan struct{}, maxRounds), make(chan struct{}, maxChores)
 	s.notifier = notify.New(log.Logger, cfg.Dir)
 	s.webhooks = webhook.New(cfg.Webhooks, webhookPeers{s}, log.Logger)
-	s.reports = newReports(s.wake, s.webhooks.PeersChanged)
+	s.reports = newReports(s.post, s.wake, s.webhooks.PeersChanged)
 	// Peers are dialled only once the catalog has their credentials.
 	loaded := make(chan struct{})
 	var err error
@@ -157,10 +157,6 @@ func (s *supervisor) run() {
 			s.tellLeader(&story, time.Now())
 		case <-s.raft.HelloChanged():
 			s.greet()
-		case <-s.reports.changed:
-			if err := s.raft.Broadcast(s.reports.encode()); err != nil {
-				s.log.Error().Err(err).Msg("cannot tell the other sentinels what is down")
-			}
 		case <-s.rankDue.C:
 			s.raft.SetRank(rank(s.raft.Records()))
 		case <-review.C:
@@ -183,6 +179,13 @@ func (s *supervisor) dispatch(change election.Change) {
 	// A cluster that has just enrolled nodes must not lose a merge.
 	if change.New != nil && change.New.Durability.Ordered() && (change.Old == nil || !change.Old.Durability.Ordered()) {
 		s.rankDue.Reset(rankDelay)
+	}
+}
+
+// post sets one item of this sentinel's report to its peers.
+func (s *supervisor) post(key string, value []byte) {
+	if err := s.raft.Post(key, value); err != nil {
+		s.log.Error().Err(err).Msg("cannot report to the other sentinels")
 	}
 }
 

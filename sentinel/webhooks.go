@@ -1,6 +1,7 @@
 package sentinel
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/picket-ha/picket/internal/group"
@@ -15,11 +16,8 @@ func (p webhookPeers) Self() webhook.Self {
 }
 
 func (p webhookPeers) Tell(state webhook.State) {
-	r := p.s.reports
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.ownHooks = state
-	r.raiseChanged()
+	value, _ := json.Marshal(state) // plain values cannot fail
+	p.s.post(webhooksKey, value)
 }
 
 func (p webhookPeers) Peers() map[group.SentinelID]webhook.State {
@@ -29,7 +27,7 @@ func (p webhookPeers) Peers() map[group.SentinelID]webhook.State {
 	states := map[group.SentinelID]webhook.State{}
 	for id, rep := range r.peers {
 		if time.Since(rep.at) <= reportLife {
-			states[id] = rep.Webhooks
+			states[id] = rep.webhooks
 		}
 	}
 	return states
