@@ -45,6 +45,14 @@ type pending struct {
 	reserve int
 }
 
+// declare takes a database's size, unless it comes after keys: making room walks the
+// whole index, and so is done only once.
+func (in *inserter) declare(db *keyspace.DB, keys int) {
+	if i := db.Index(); in.added[i] == 0 {
+		in.declared[i] = keys
+	}
+}
+
 // add copies what it needs. An error may be that of an earlier key.
 func (in *inserter) add(db *keyspace.DB, name []byte, it *keyspace.Item, offset int64) error {
 	if in.open == nil {
@@ -57,7 +65,7 @@ func (in *inserter) add(db *keyspace.DB, name []byte, it *keyspace.Item, offset 
 	}
 	reserve, i := 0, db.Index()
 	if in.added[i]++; in.added[i] == in.declared[i]/credit {
-		reserve, in.declared[i] = in.declared[i], 0
+		reserve = in.declared[i]
 	}
 	b.keys, b.records = append(b.keys, keyspace.NewKey(b.keep(name))), append(b.records, pending{db, *it, offset, reserve})
 	if len(b.keys) == batchKeys || b.size >= batchBytes {

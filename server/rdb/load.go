@@ -120,7 +120,8 @@ func (l *loader) record(op byte) {
 	case opSlotInfo:
 		_, _, _ = l.length(), l.length(), l.length()
 	case opResize:
-		l.inserter.declared[l.db.Index()], _ = l.length(), l.length()
+		keys, _ := l.length(), l.length()
+		l.inserter.declare(l.db, keys)
 	case opIdle:
 		l.length()
 	case opFrequency:
