@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -175,9 +176,7 @@ func (n *node) info() *group.Info {
 // field returns one field of INFO.
 func (n *node) field(name string) string {
 	n.t.Helper()
-	_, rest, _ := strings.Cut(n.do("INFO"), "\n"+name+":")
-	value, _, _ := strings.Cut(rest, "\r")
-	return value
+	return maps.Collect(group.InfoFields(n.do("INFO")))[name]
 }
 
 func (n *node) awaitField(name, want string) {

@@ -77,8 +77,7 @@ func (x index) resolve(l Line) (*Directive, Line, error) {
 	if d := x[l.Name]; d != nil {
 		return d, l, nil
 	}
-	var name strings.Builder
-	name.WriteString(shown(l.Name))
+	name := shown(l.Name)
 	if len(l.Args) > 0 {
 		second := strings.ToLower(l.Args[0])
 		if d := x[l.Name+" "+second]; d != nil {
@@ -86,12 +85,12 @@ func (x index) resolve(l Line) (*Directive, Line, error) {
 		}
 		for known := range x {
 			if strings.HasPrefix(known, l.Name+" ") {
-				name.WriteString(" " + shown(second))
+				name = shown(l.Name) + " " + shown(second)
 				break
 			}
 		}
 	}
-	return nil, l, l.Pos.Errorf("%w %q", ErrUnknown, name.String())
+	return nil, l, l.Pos.Errorf("%w %q", ErrUnknown, name)
 }
 
 // Pair is a setting as CONFIG GET shows it.

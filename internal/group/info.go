@@ -3,6 +3,7 @@ package group
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,16 +52,23 @@ type Info struct {
 // InfoSections are the sections that [ParseInfo] reads.
 var InfoSections = []string{"server", "persistence", "replication", "picket", "keyspace"}
 
+// InfoFields yields the names and values in a reply to INFO.
+func InfoFields(text string) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		for line := range strings.Lines(text) {
+			if name, value, ok := strings.Cut(strings.TrimRight(line, "\r\n"), ":"); ok && !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
 // ParseInfo reads a reply to INFO that has at least [InfoSections]. The result
 // shares no memory with text, which is many times its size.
 func ParseInfo(text string) (*Info, error) {
 	info := &Info{Priority: DefaultPriority}
 	hasRole := false
-	for line := range strings.Lines(text) {
-		field, value, ok := strings.Cut(strings.TrimRight(line, "\r\n"), ":")
-		if !ok {
-			continue
-		}
+	for field, value := range InfoFields(text) {
 		hasRole = hasRole || field == "role"
 		if err := info.setField(field, value); err != nil {
 			return nil, fmt.Errorf("INFO field %q: %w", field, err)

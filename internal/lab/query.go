@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -97,13 +98,7 @@ func (p *Process) Info(ctx context.Context) (*group.Info, error) {
 // Fields returns every field of a server's or a sentinel's INFO.
 func (p *Process) Fields(ctx context.Context) (map[string]string, error) {
 	text, err := p.infoText(ctx)
-	fields := map[string]string{}
-	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			fields[name] = value
-		}
-	}
-	return fields, err
+	return maps.Collect(group.InfoFields(text)), err
 }
 
 // NamedMaster returns the server that this sentinel tells clients to use.

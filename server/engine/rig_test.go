@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net/netip"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/server/config"
 	"github.com/picket-ha/picket/server/disk/disktest"
@@ -141,9 +143,7 @@ func (r *rig) want(line, start string) {
 
 func (r *rig) field(name string) string {
 	r.t.Helper()
-	_, rest, _ := strings.Cut(r.do("INFO"), "\n"+name+":")
-	value, _, _ := strings.Cut(rest, "\r")
-	return value
+	return maps.Collect(group.InfoFields(r.do("INFO")))[name]
 }
 
 func (r *rig) wantField(name, want string) {
