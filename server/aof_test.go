@@ -245,6 +245,9 @@ func TestSingleFileOfOlderRedis(t *testing.T) {
 		if _, err := os.Stat(single); err == nil || !strings.Contains(n.log(), "transaction that has no EXEC") {
 			t.Fatal("the file has not been moved, or its cut not logged")
 		}
+		if !strings.Contains(n.log(), "appendonly.aof.cut") {
+			t.Error("the log does not say where the end is kept")
+		}
 		if cut, err := os.ReadFile(filepath.Join(n.dir, "appendonlydir", "appendonly.aof.cut")); string(cut) != encode("MULTI", "INCR old") {
 			t.Fatalf("the end that was cut off is kept as %q: %v", cut, err)
 		}

@@ -92,15 +92,19 @@ func (l *Log) Unused(c *Contents) bool {
 	return l.w.dir.baseSeq == 1 && !c.Foreign && c.Mark.Offset == 0
 }
 
+// KeepTorn copies the end that [Log.Resume] would cut off, if another program wrote
+// the files: without checksums, a damaged length looks just like a torn end. It
+// returns the path of the copy, or "" if none is needed.
+func (l *Log) KeepTorn(c *Contents) (string, error) {
+	if c.Torn == nil || !c.Foreign {
+		return "", nil
+	}
+	return disk.BackUp(l.w.layout.FS, c.Torn.Path, c.Torn.Keep, ".cut")
+}
+
 // Resume goes on at the end of the files that Open has returned, and cuts off
 // what is torn there. A [Log.Mark] must follow.
 func (l *Log) Resume(c *Contents) error {
-	if c.Torn != nil && c.Foreign {
-		// Without checksums, a damaged length looks just like a torn end.
-		if _, err := disk.BackUp(l.w.layout.FS, c.Torn.Path, c.Torn.Keep, ".cut"); err != nil {
-			return err
-		}
-	}
 	if c.Torn != nil {
 		if err := c.Torn.Cut(l.w.layout.FS); err != nil {
 			return err

@@ -296,6 +296,8 @@ func FuzzReplay(f *testing.F) {
 	})
 }
 
+// The fuzzer counts no runs while it shrinks a new input, which may take it a minute
+// each time. -fuzzminimizetime 20x keeps it going.
 func FuzzManifest(f *testing.F) {
 	text, err := os.ReadFile(filepath.Join("testdata", "format-1", "appendonly.aof.manifest"))
 	must(f, err)

@@ -11,14 +11,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 )
 
 // ErrLocked is what [FS.Lock] wraps if another holds the lock.
 var ErrLocked = errors.New("in use by another process")
 
-// ErrUnsynced is what [Replace] wraps if the new file is in place, but a power cut
-// may bring back the old.
+// ErrUnsynced is what [Replace] wraps if the new file is or may be in place, but a
+// power cut may bring back the old.
 var ErrUnsynced = errors.New("not known to be durable")
 
 // FS is a file system. Any goroutine may use it, and any call may block. Errors
@@ -32,7 +33,7 @@ type FS interface {
 	Create(path string) (File, error)
 	// Append opens a file that exists, to write at its end.
 	Append(path string) (File, error)
-	// Rename replaces to, if it exists.
+	// Rename replaces to, if it exists. It may have done so though it fails.
 	Rename(from, to string) error
 	// Remove removes a file or an empty directory.
 	Remove(path string) error
@@ -81,11 +82,17 @@ func Replace(fsys FS, path string, write func(File) error) error {
 	if err != nil {
 		return err
 	}
+	var size int64
 	if err = write(f); err == nil {
 		err = f.Sync()
 	}
+	if err == nil {
+		size, err = f.Size()
+	}
 	if err = errors.Join(err, f.Close()); err == nil {
-		err = fsys.Rename(temp, path)
+		if err = fsys.Rename(temp, path); err != nil && mayHaveMoved(fsys, temp, path, size) {
+			return fmt.Errorf("%s is %w: %w", path, ErrUnsynced, err)
+		}
 	}
 	if err != nil {
 		_ = fsys.Remove(temp) // only to free its space; err is what matters
@@ -95,6 +102,22 @@ func Replace(fsys FS, path string, write func(File) error) error {
 		return fmt.Errorf("%s is %w: %w", path, ErrUnsynced, err)
 	}
 	return nil
+}
+
+// mayHaveMoved reports whether a rename that failed may have put a file of the given
+// size in place all the same, as happens on a network file system.
+func mayHaveMoved(fsys FS, from, to string, size int64) bool {
+	if f, err := fsys.Open(from); err == nil {
+		f.Close()
+		return false
+	}
+	f, err := fsys.Open(to)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	defer f.Close()
+	found, err := f.Size()
+	return err != nil || found == size
 }
 
 // WriteFile is [Replace] for content that is at hand.

@@ -108,9 +108,7 @@ func (e *Engine) readGate() (g insync.Gate) {
 
 // passes reports whether what is behind g may be sent.
 func (e *Engine) passes(g insync.Gate) bool {
-	stored := g.Stored
-	g.Stored = 0
-	return stored <= e.aof.reached && e.node.Open(g)
+	return g.Stored <= e.aof.reached && g.Flush <= e.saves.flushesSaved && e.node.Open(insync.Gate{Offset: g.Offset, At: g.At})
 }
 
 // appendMessage streams a published message, which the files have no need of.

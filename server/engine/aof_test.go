@@ -170,3 +170,29 @@ func TestFailedRewritesLeaveNoCopiesOfTheData(t *testing.T) {
 		t.Errorf("the start after a crash has left %q", bases())
 	}
 }
+
+func TestATornForeignFileOnAFullDisk(t *testing.T) {
+	const path = rigDir + "/appendonlydir/appendonly.aof"
+	d, text := newDisk(), string(resp.AppendCommand(nil, "SET", "k", "v"))+"*3\r\n$3\r\nSE"
+	if err := disk.WriteFile(d, rigDir+"/appendonly.aof", []byte(text)); err != nil {
+		t.Fatal(err)
+	}
+	d.SetFault(func(op disktest.Op, path string) error {
+		return choose[error](op == disktest.Write && strings.Contains(path, ".cut"), syscall.ENOSPC, nil)
+	})
+	r, err := openRig(t, d, "--appendonly", "yes")
+	if err == nil { // the load was slow
+		r.until("the server exits", func() bool { return r.exited })
+		r.Close()
+		err = r.Err()
+	}
+	for _, want := range []string{path + " ends in 10 bytes", "make room", syscall.ENOSPC.Error()} {
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if after, _ := disk.ReadFile(d, path); string(after) != text {
+		t.Errorf("the file was changed to %q", after)
+	}
+	newRig(t, d.Kill(), "--appendonly", "yes").want("GET k", "v")
+}

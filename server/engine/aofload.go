@@ -12,6 +12,7 @@ import (
 	"github.com/picket-ha/picket/server/disk"
 	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/peer"
 	"github.com/picket-ha/picket/server/rdb"
 	"github.com/picket-ha/picket/server/replication"
 	"github.com/picket-ha/picket/server/stream"
@@ -113,8 +114,9 @@ func (e *Engine) resumeLog(c *aof.Contents, err error) error {
 	case c.Torn != nil && !e.cfg.LoadTruncated:
 		return fmt.Errorf("cannot load %w, and aof-load-truncated is no: %s", c.Torn, advice)
 	case c.Torn != nil:
-		e.log.Warn().Str("file", c.Torn.Path).Int64("offset", c.Torn.Keep).Int64("bytes", c.Torn.Size-c.Torn.Keep).
-			Msgf("cutting off the end of the append-only file: %v", c.Torn.Cause)
+		if err := e.prepareCut(c); err != nil {
+			return err
+		}
 	}
 	if err := a.log.Resume(c); err != nil {
 		return fmt.Errorf("cannot append to the append-only file: %w", err)
@@ -127,6 +129,22 @@ func (e *Engine) resumeLog(c *aof.Contents, err error) error {
 	e.tapStream()
 	e.loaded(c.Mark)
 	e.refillBacklog(&c.Tail)
+	return nil
+}
+
+// prepareCut keeps what must be kept of a torn end, and logs that it is cut off.
+func (e *Engine) prepareCut(c *aof.Contents) error {
+	torn, size := c.Torn, c.Torn.Size-c.Torn.Keep
+	kept, err := e.aof.log.KeepTorn(c)
+	if err != nil {
+		return fmt.Errorf("%s ends in %d bytes that cannot be loaded (%w). They may hold writes, so they are cut off only "+
+			"once they are copied, and that failed: %w. The file is unchanged: make room or mend the disk, and start again", torn.Path, size, torn.Cause, err)
+	}
+	line := e.log.Warn().Str("file", torn.Path).Int64("offset", torn.Keep).Int64("bytes", size)
+	if kept != "" {
+		line = line.Str("copy", kept)
+	}
+	line.Msgf("cutting off the end of the append-only file: %v", torn.Cause)
 	return nil
 }
 
@@ -218,6 +236,8 @@ func (p *replayer) Run(commands []aof.Command) (int, error) {
 		case r.spec == nil || isData(r.spec):
 			e.dispatch(c, r, e.flagsOf(c, r))
 			c.out.Buf = c.out.Buf[:0]
+		case r.spec.Name == "spublish" && c.multi.open:
+			e.data.Uses.Add(peer.NewerInTransaction) // it does not run, but is in the restored backlog
 		case !changesNothing(r.spec):
 			p.link.failure = fmt.Sprintf("%q has no place in an append-only file", r.spec.FullName)
 		}

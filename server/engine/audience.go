@@ -197,6 +197,11 @@ func (e *Engine) nextReceivers() (receivers []*Client, kind peer.Kind) {
 // abandonSnapshot ends a snapshot for stock replicas that has met a Bloom filter.
 func (e *Engine) abandonSnapshot() {
 	e.feeds.audience.lastSeen[peer.BloomFilters] = e.now
+	e.dropReceivers()
+}
+
+// dropReceivers ends the snapshot that replicas are being sent. They ask for another.
+func (e *Engine) dropReceivers() {
 	for _, c := range e.feeds.replicas {
 		if c.replica.state == receivingSnapshot {
 			c.dismiss()

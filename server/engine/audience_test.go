@@ -93,3 +93,23 @@ func TestConditionalExpiryIsRestatedForAnOldReplica(t *testing.T) {
 		t.Error("the recent replica does not get the master's own stream")
 	}
 }
+
+func TestOldReplicaGetsNoSuchTransactionFromARestoredBacklog(t *testing.T) {
+	for _, message := range []string{"SPUBLISH", "PUBLISH"} {
+		d, args := newDisk(), []string{"--appendonly", "yes", "--appendfsync", "always"}
+		r := newRig(t, d, args...)
+		r.join(asValkey)
+		r.want("SET before 1", "OK")
+		psync := fmt.Sprintf("PSYNC %s %d\r\n", r.history.ID, r.stream.End()+1)
+		r.pipeline([]string{"MULTI", "SET written 1", message + " c m", "EXEC"})
+
+		r = newRig(t, d.Kill(), args...)
+		for handshake, resumes := range map[string]bool{asValkey: true, asOldRedis: message == "PUBLISH"} {
+			c, conn := r.connect()
+			c.Received([]byte(handshake + psync))
+			if r.step(); (syncer{c, conn}).got(message) != resumes {
+				t.Errorf("after %q a replica got %q", handshake, conn.written)
+			}
+		}
+	}
+}

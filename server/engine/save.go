@@ -36,6 +36,8 @@ type saves struct {
 	background *snapshotFile
 	// ofFlush is the save that the latest FLUSHALL asked for.
 	ofFlush *snapshotFile
+	// flushes counts those, and flushesSaved the ones before the last save that ended.
+	flushes, flushesSaved int64
 	// began is when the save that is running did, or zero.
 	began time.Time
 	// last is when a save last succeeded, and changes how many of them it holds.
@@ -71,7 +73,7 @@ func (l *dumpLock) take(fsys disk.FS, path string) (err error) {
 }
 
 // busy reports whether SAVE and BGSAVE must be refused. The save of a FLUSHALL is
-// no reason: Redis finishes that before it replies, so clients do not wait for it.
+// no reason: Redis finishes that before it runs another command, so clients do not wait for it.
 func (s *saves) busy() bool { return s.background != nil && s.background != s.ofFlush }
 
 func (s *saves) closeSource() {
@@ -96,10 +98,10 @@ func (e *Engine) dumpPath() string { return e.cfg.Path(e.cfg.DumpFile) }
 // newSave returns a save of the RDB file. last says that the process ends with it.
 func (e *Engine) newSave(last bool) *snapshotFile {
 	s, fsys, path, named := &e.saves, e.cfg.Disk, e.dumpPath(), e.cfg.DumpFile != ""
-	var changes int64
+	var changes, flushes int64
 	f := &snapshotFile{
 		begin: func() (string, insync.Mark) {
-			s.began, changes = time.Now(), e.data.Changes
+			s.began, changes, flushes = time.Now(), e.data.Changes, s.flushes
 			return path, e.mark(last)
 		},
 		before: func() error {
@@ -115,6 +117,7 @@ func (e *Engine) newSave(last bool) *snapshotFile {
 		}
 		if !errors.Is(err, disk.ErrAborted) {
 			e.saved(changes, size, err)
+			s.flushesSaved, e.again = flushes, true
 		}
 		s.began = time.Time{}
 	}
@@ -197,12 +200,27 @@ func (e *Engine) mayRetryExit(o config.ShutdownOptions) bool {
 	return (e.saves.failure == nil || !e.savesAtExit(o)) && e.aof.failure == nil && !e.logLacksData()
 }
 
-// flushedAll follows FLUSHALL, which must not be undone by the next start.
+// flushedAll follows FLUSHALL, which must not be undone by the next start. So its
+// reply waits for the save, unless it waits for the append-only file.
 func (e *Engine) flushedAll() {
-	if e.loading == nil && e.cfg.Saves() {
-		e.saveInBackground()
-		e.saves.ofFlush = e.saves.background
+	s := &e.saves
+	if e.loading != nil || !e.cfg.Saves() {
+		return
 	}
+	e.saveAfterFlush()
+	s.ofFlush = s.background
+	if s.flushes++; e.isMaster() && !e.gatesWrites() {
+		e.writes.flush = s.flushes
+		e.dropReceivers() // or the reply would wait while they are sent the old data
+	}
+}
+
+// saveAfterFlush is saveInBackground, but lets a save go on that a FLUSHALL waits for.
+func (e *Engine) saveAfterFlush() {
+	if s := &e.saves; e.files.running == s.background && s.background == s.ofFlush {
+		s.background = nil
+	}
+	e.saveInBackground()
 }
 
 // resynced follows a full sync, after which the file holds another history.
@@ -282,10 +300,7 @@ func bgSave(c *Client, args [][]byte) {
 	default:
 		c.out.Status("Background saving started")
 	}
-	if e.files.running == e.saves.background {
-		e.saves.background = nil // the save of a FLUSHALL goes on, and soon rids the disk of the old data
-	}
-	e.saveInBackground()
+	e.saveAfterFlush()
 }
 
 // infoSaves counts a scheduled save as in progress, so that whoever waits for the

@@ -239,6 +239,30 @@ func TestExitOnAFullDisk(t *testing.T) {
 	newRig(t, d.Crash(0)).want("GET k", "1")
 }
 
+// The last file says that no write came after it, so a server that may have put it
+// in place must take none. A network file system can fail a rename that it has done.
+func TestExitAfterARenameThatFails(t *testing.T) {
+	for _, done := range []bool{true, false} {
+		d := newDisk()
+		r := newRig(t, d)
+		r.pipeline([]string{"SET k old", "SAVE", "SET k new"})
+		d.SetFault(func(op disktest.Op, path string) error {
+			if op != disktest.Rename {
+				return nil
+			}
+			if d.SetFault(nil); done {
+				return errors.Join(syscall.EIO, d.Rename(disk.TempPath(path), path))
+			}
+			return syscall.EIO
+		})
+		r.want("SHUTDOWN", choose(done, "exited", "-ERR Errors trying to SHUTDOWN"))
+		if errors.Is(r.Err(), syscall.EIO) != done {
+			t.Errorf("the rename was done: %v, and the server ends with %v", done, r.Err())
+		}
+		newRig(t, d.Kill()).want("GET k", choose(done, "new", "old"))
+	}
+}
+
 func TestRulesAndFlushAllSave(t *testing.T) {
 	d := newDisk()
 	r := newRig(t, d, "--save", "100 3", "--save", "1000", "1")

@@ -23,6 +23,8 @@ type writes struct {
 	changed bool
 	// revealed says that a command not marked as a read has shown data.
 	revealed bool
+	// flush, unless 0, is the FLUSHALL whose save the running command's reply waits for.
+	flush int64
 	// end is where the last change of data ends.
 	end   int64
 	block blockState
@@ -67,6 +69,7 @@ func (e *Engine) wrote() insync.Gate {
 	e.writes.end = e.stream.End()
 	gate := e.node.Wrote(e.writes.end)
 	gate.Stored = e.logged()
+	gate.Flush, e.writes.flush = e.writes.flush, 0
 	return gate
 }
 

@@ -13,11 +13,14 @@ type Gate struct {
 	// Stored is how much of the append-only file must have reached the disk. The
 	// driver checks that itself, and clears it for [Node.Open].
 	Stored int64
+	// Flush is the number of a FLUSHALL whose save must have ended. It too is the
+	// driver's to check and clear.
+	Flush int64
 }
 
 // Merge returns a gate that opens once both g and h have.
 func (g Gate) Merge(h Gate) Gate {
-	return Gate{Offset: max(g.Offset, h.Offset), At: max(g.At, h.At), Stored: max(g.Stored, h.Stored)}
+	return Gate{Offset: max(g.Offset, h.Offset), At: max(g.At, h.At), Stored: max(g.Stored, h.Stored), Flush: max(g.Flush, h.Flush)}
 }
 
 // Wrote notes a change of data that ends at offset in the stream, and returns
