@@ -3,7 +3,9 @@ package engine
 import (
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/netip"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -164,30 +166,50 @@ func FuzzClient(f *testing.F) {
 }
 
 // BenchmarkPipeline times the engine without the kernel, at a depth of 64 over
-// a million keys.
+// a million keys in random order.
 func BenchmarkPipeline(b *testing.B) {
 	const keys, depth = 1 << 20, 64
-	e := newEngine(b)
-	e.stream.Retain()
-	c, conn := connect(e, "127.0.0.1:1")
-	for _, args := range [][]string{{"SET", "", "value-of-16-byte"}, {"GET", ""}} {
-		batches := make([][]byte, keys/depth)
-		for i := range keys {
-			args[1] = fmt.Sprintf("key:%012d", i)
-			batches[i/depth] = resp.AppendCommand(batches[i/depth], args...)
-		}
-		turn := func(i int) {
-			conn.written = conn.written[:0]
-			c.Received(batches[i%len(batches)])
-			e.EndTurn()
-		}
-		for i := range batches {
-			turn(i)
-		}
-		b.Run(args[0], func(b *testing.B) {
-			for i := range b.N/depth + 1 {
-				turn(i)
+	const set = "SET key:? a-value-that-has-a-size-of-32-B."
+	for _, load := range []struct {
+		name, fill string
+		commands   []string
+		config     []string
+	}{
+		{name: "GET", fill: set, commands: []string{"GET key:?"}},
+		{name: "SET", fill: set, commands: []string{set}},
+		{name: "INCR", fill: "INCR n:?", commands: []string{"INCR n:?"}},
+		{name: "MULTI", fill: "INCR n:?", commands: []string{"MULTI", "INCR n:?", "INCR n:?", "EXEC"}},
+		{name: "evict", fill: set, commands: []string{set}, config: []string{"maxmemory 16mb", "maxmemory-policy allkeys-lru"}},
+	} {
+		b.Run(load.name, func(b *testing.B) {
+			e := newEngine(b)
+			c, conn := connect(e, "127.0.0.1:1")
+			for _, line := range load.config {
+				c.Received([]byte("CONFIG SET " + line + "\r\n"))
 			}
+			turn := func(batch []byte) {
+				conn.written = conn.written[:0]
+				c.Received(batch)
+				e.EndTurn()
+			}
+			for _, batch := range pipelines(keys, depth, load.fill) {
+				turn(batch)
+			}
+			batches := pipelines(keys, depth, load.commands...)
+			for i := 0; b.Loop(); i++ {
+				turn(batches[i%len(batches)])
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*depth), "ns/command")
 		})
 	}
+}
+
+// pipelines returns n commands in batches of depth. Each ? becomes another number below n.
+func pipelines(n, depth int, commands ...string) [][]byte {
+	batches := make([][]byte, n/depth)
+	for i, key := range rand.Perm(n) {
+		command := strings.Replace(commands[i%len(commands)], "?", strconv.Itoa(1e9+key), 1)
+		batches[i/depth] = resp.AppendCommand(batches[i/depth], strings.Fields(command)...)
+	}
+	return batches
 }
