@@ -66,14 +66,26 @@ func (l *List) Packs(yield func(listpack.Pack) bool) {
 	}
 }
 
-// seek returns the listpack that has element i, its number, and the position there.
-func (l *List) seek(i int) (p listpack.Pack, k, pos int) {
-	p = l.packed
-	if l.chain != nil {
-		k, i = l.chain.locate(i)
-		p = l.chain.links()[k].pack
+// locate returns the listpack that has element i, its number, and the index there.
+func (l *List) locate(i int) (p listpack.Pack, k, index int) {
+	if l.chain == nil {
+		return l.packed, 0, i
 	}
+	k, index = l.chain.locate(i)
+	return l.chain.links()[k].pack, k, index
+}
+
+// seek is locate with a position for the index.
+func (l *List) seek(i int) (p listpack.Pack, k, pos int) {
+	p, k, i = l.locate(i)
 	return p, k, p.Seek(i)
+}
+
+// Run returns the listpack that has element i, the position there, and how many
+// elements it has from there on.
+func (l *List) Run(i int) (p listpack.Pack, pos, n int) {
+	p, _, i = l.locate(i)
+	return p, p.Seek(i), p.Len() - i
 }
 
 // At returns element i.

@@ -40,7 +40,7 @@ func (c *Context) readAs(it *keyspace.Item, k keyspace.Key, t keyspace.Type) boo
 func (c *Context) openAs(it *keyspace.Item, k keyspace.Key, t keyspace.Type, adding ...[]byte) bool {
 	room := 0
 	for _, arg := range adding {
-		room += len(arg) + listpack.MaxEntryOverhead
+		room += max(listpack.Entry{Text: arg}.Size(), listpack.MaxIntSize)
 	}
 	c.db().Open(k, t, min(room, maxRoom), it)
 	return c.only(it, t)
@@ -51,7 +51,7 @@ func (c *Context) openAs(it *keyspace.Item, k keyspace.Key, t keyspace.Type, add
 // is up to the caller.
 func (c *Context) commit(k keyspace.Key, it *keyspace.Item, size int, class Class, event string) {
 	if size > 0 {
-		c.db().Put(k, it)
+		c.db().Commit(k, it)
 	} else {
 		c.db().Delete(k)
 	}
@@ -83,6 +83,18 @@ func (c *Context) element(e listpack.Entry) {
 		c.Out.BulkInt(e.Int)
 	} else {
 		c.Out.Bulk(e.Text)
+	}
+}
+
+// elements replies with the n elements of p from a position on.
+func (c *Context) elements(p listpack.Pack, pos, n int) {
+	for range n {
+		var e listpack.Entry
+		if e, pos = p.Read(pos); e.IsInt() {
+			c.Out.BulkInt(e.Int)
+		} else {
+			c.Out.Bulk(e.Text)
+		}
 	}
 }
 

@@ -87,6 +87,7 @@ type Context struct {
 	digits     [20]byte
 	floatText  extendedText
 	streamRoom streamRoom
+	pairs      [usualPairs]scored
 	places     []int
 	scratch    []byte
 	rewrite    rewrite

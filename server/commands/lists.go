@@ -246,8 +246,11 @@ func lrange(c *Context) {
 	if l, ok := c.readList(); ok {
 		start, n := r.within(l.Len())
 		c.Out.Array(n)
-		for _, e := range l.Walk(start, n, false) {
-			c.element(e)
+		for n > 0 {
+			p, pos, run := l.Run(start)
+			run = min(run, n)
+			c.elements(p, pos, run)
+			start, n = start+run, n-run
 		}
 	}
 }

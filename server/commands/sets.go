@@ -7,6 +7,7 @@ import (
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/listpack"
 )
 
 func setSpecs() []Spec {
@@ -187,6 +188,10 @@ func smismember(c *Context) {
 
 func (c *Context) replySet(s *collection.Set) {
 	c.Out.Set(s.Len())
+	if p := s.Listpack(); p != nil {
+		c.elements(p, listpack.First, p.Len())
+		return
+	}
 	for e := range s.All {
 		c.element(e)
 	}

@@ -60,7 +60,7 @@ func (c *Context) commitEntries(it *keyspace.Item, event string) {
 // commitState ends any other change to a stream. As in Redis, that is no
 // change for WATCH or client tracking.
 func (c *Context) commitState(k keyspace.Key, it *keyspace.Item, event string) {
-	c.db().Set(k, *it)
+	c.db().Commit(k, it)
 	if c.Changes++; event != "" {
 		c.Notify(StreamEvent, event, k.Name)
 	}

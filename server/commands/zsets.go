@@ -65,6 +65,9 @@ func (o *addOptions) takeBasic(arg []byte) bool {
 }
 
 func (o *addOptions) take(arg []byte) bool {
+	if len(arg) == 0 || arg[0] <= '9' { // as most scores are
+		return false
+	}
 	return o.takeBasic(arg) || takeWord(arg, "gt", &o.gt) || takeWord(arg, "lt", &o.lt) || takeWord(arg, "incr", &o.incr)
 }
 
@@ -102,15 +105,16 @@ func (c *Context) addPairs(opt addOptions) {
 	case opt.incr && len(args) > 2:
 		c.Out.Error("ERR INCR option supports a single increment-element pair")
 	default:
-		pairs := make([]scored, 0, usualPairs)
-		for ; len(args) > 0; args = args[2:] {
-			score, ok := c.double(args[0], errNotDouble)
-			if !ok {
-				return
-			}
+		pairs, ok := c.pairs[:0], true
+		for ; ok && len(args) > 0; args = args[2:] {
+			var score float64
+			score, ok = c.double(args[0], errNotDouble)
 			pairs = append(pairs, scored{args[1], score})
 		}
-		c.addScored(opt, pairs)
+		if ok {
+			c.addScored(opt, pairs)
+		}
+		clear(c.pairs[:min(len(pairs), usualPairs)])
 	}
 }
 

@@ -7,20 +7,24 @@ import (
 
 // cell is a key and its value in a page. The slice runs past the cell's end.
 //
-//	header   8 bytes; from the lowest bit: Type (8), flags (8), name length (12),
-//	         value length (12), last access (24)
+//	header   8 bytes; from the lowest bit: Type (8), flags (5), spare classes (3),
+//	         name length (12), value length (12), last access (24)
 //	expiry   8 bytes, with flagExpiry only
 //	name
 //	value
 //
 // With flagBlob the value is the index of a blob. With flagLongName the name is
-// empty, and the blob has that too.
+// empty, and the blob has that too. A collection that has shrunk may lie in a
+// class that is a few above the least that fits: see open.go.
 type cell []byte
 
 const (
 	headerSize    = 8
 	expirySize    = 8
 	blobIndexSize = 4
+	// maxInline bounds the name and value in a cell. It leaves room for an expiry,
+	// so that adding one never turns the value into a blob.
+	maxInline = maxCell - headerSize - expirySize
 
 	flagExpiry = 1 << 8
 	flagBlob   = 1 << 9
@@ -29,6 +33,8 @@ const (
 	flagCounted  = 1 << 11
 	flagLongName = 1 << 12
 
+	spareShift  = 13
+	spareMask   = 1<<3 - 1
 	nameShift   = 16
 	valueShift  = 28
 	lengthMask  = 1<<12 - 1
@@ -70,6 +76,11 @@ func (c cell) size() int {
 	return size
 }
 
+func (c cell) class() uint8 { return classFor(c.size()) + uint8(c.header()>>spareShift&spareMask) }
+
+// capacity returns the bytes that c takes of its page.
+func (c cell) capacity() int { return classSizes[c.class()] }
+
 func (c cell) blob() uint32 {
 	_, value, _ := layout(c.header())
 	return binary.LittleEndian.Uint32(c[value:])
@@ -85,8 +96,7 @@ func (c cell) fill(h uint64, expireAt int64) []byte {
 	return c[headerSize+expirySize:]
 }
 
-// headerFor returns the header of a cell for it. An inline cell always leaves
-// room for an expiry, so that adding one never turns it into a blob.
+// headerFor returns the header of a cell for it.
 func headerFor(name []byte, it *Item, stamp uint64) uint64 {
 	h := uint64(it.Type) | stamp
 	if it.ExpireAt != 0 {
@@ -95,11 +105,10 @@ func headerFor(name []byte, it *Item, stamp uint64) uint64 {
 	if it.Edited {
 		h |= flagEdited
 	}
-	const room = maxCell - headerSize - expirySize
 	switch {
-	case it.Object == nil && len(name)+len(it.Value) <= room:
+	case it.Object == nil && len(name)+len(it.Value) <= maxInline:
 		return h | uint64(len(name))<<nameShift | uint64(len(it.Value))<<valueShift
-	case len(name)+blobIndexSize <= room:
+	case len(name)+blobIndexSize <= maxInline:
 		return h | flagBlob | uint64(len(name))<<nameShift | blobIndexSize<<valueShift
 	}
 	return h | flagBlob | flagLongName | blobIndexSize<<valueShift
@@ -164,7 +173,7 @@ func (t *table) discard(r ref, c cell) {
 	if c.has(flagBlob) {
 		t.dropBlob(c)
 	}
-	t.slab.free(r, c.size())
+	t.slab.free(r, c.capacity())
 }
 
 // overwrite replaces the value at p, in place if the cell keeps its shape.
@@ -173,7 +182,7 @@ func (t *table) overwrite(p place, c cell, k Key, it *Item, stamp uint64) {
 	t.trackExpiry(p, c.expireAt(), it.ExpireAt)
 	h := headerFor(k.Name, it, stamp)
 	_, value, size := layout(h)
-	if (h^c.header())&(flagExpiry|flagBlob) != 0 || classFor(size) != classFor(c.size()) {
+	if (h^c.header())&(flagExpiry|flagBlob) != 0 || classFor(size) != c.class() {
 		old := *p.slot()
 		*p.slot() = old.with(t.store(k.Name, it, stamp))
 		t.discard(old.ref(), c)
@@ -199,7 +208,7 @@ func (t *table) reschedule(p place, c cell, at int64, stamp uint64) {
 	name, _, oldSize := layout(h)
 	_, _, size := layout(h ^ flagExpiry)
 	old, r := *p.slot(), t.slab.alloc(size)
-	copy(t.slab.cell(r).fill(h^flagExpiry, at), c[name:oldSize])
+	copy(t.slab.cell(r).fill((h^flagExpiry)&^(spareMask<<spareShift), at), c[name:oldSize])
 	*p.slot() = old.with(r)
-	t.slab.free(old.ref(), oldSize)
+	t.slab.free(old.ref(), c.capacity())
 }

@@ -75,6 +75,8 @@ type Item struct {
 	// Shared promises that the bytes of Value never change, so that whoever
 	// receives the Item may keep them, on any goroutine, instead of a copy.
 	Shared bool
+
+	opened ref // the cell that Open has read it from
 }
 
 // Keyspace is a set of numbered databases.

@@ -105,7 +105,17 @@ func (m *model) write(deletes int) {
 		delete(m.dbs[i], name)
 		return
 	}
-	switch m.rng.IntN(8) {
+	switch m.rng.IntN(10) {
+	case 4, 5: // an edit in place, as of a packed collection
+		var it Item
+		more := bytes.Repeat([]byte{byte(m.rng.Uint32())}, m.rng.IntN(50))
+		db.Open(k, String, len(more), &it)
+		if m.expect("Open", k, it.Type == String, live); it.Object == nil {
+			keep := max(len(it.Value)-m.rng.IntN(70), 0)
+			it.Type, it.Value = String, append(it.Value[:keep], more...)
+			db.Commit(k, &it)
+			m.dbs[i][name] = entry{old.value[:keep] + string(more), old.expireAt}
+		}
 	case 0:
 		at := m.expiry()
 		if m.expect("SetExpiry", k, db.SetExpiry(k, at), live); live {

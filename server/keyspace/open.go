@@ -8,7 +8,7 @@ const maxScratch = 64 << 10
 // Open is Read for a caller that may change the value, if it is of type want. The
 // Object, or the bytes of Value, can then be edited in place, and Value has
 // capacity for room more bytes, even if k is absent. After any edit the caller
-// must Set or Delete k, before it opens or uses another key. Value may be a
+// must Commit or Delete k, before it opens or uses another key. Value may be a
 // copy, which the next Open overwrites.
 func (db *DB) Open(k Key, want Type, room int, it *Item) {
 	t := db.t
@@ -20,7 +20,7 @@ func (db *DB) Open(k Key, want Type, room int, it *Item) {
 			return
 		}
 		t.preserve(p, c)
-		if it.Object != nil {
+		if it.opened = p.slot().ref(); it.Object != nil {
 			return
 		}
 		if own := t.ownBytes(c); own != nil && cap(own)-len(own) >= room {
@@ -41,10 +41,48 @@ func (db *DB) Open(k Key, want Type, room int, it *Item) {
 func (t *table) ownBytes(c cell) []byte {
 	if !c.has(flagBlob) {
 		_, value, end := layout(c.header())
-		return c[value:end:classSizes[classFor(end)]]
+		return c[value:end:c.capacity()]
 	}
 	if b := t.blob(c); !b.shared {
 		return b.value
 	}
 	return nil
+}
+
+// Commit is Put, and spares the search if the Item comes from Open and the value
+// can stay where it is.
+func (db *DB) Commit(k Key, it *Item) {
+	if it.opened == 0 || !db.t.update(db.t.slab.cell(it.opened), k.Name, it) {
+		db.Put(k, it)
+	}
+}
+
+// update stores it in c, if that is still the key's cell and suits the value. A
+// value that has shrunk a little keeps its room, so that one which gains and loses
+// an element by turns does not move each time.
+func (t *table) update(c cell, name []byte, it *Item) bool {
+	h := c.header()
+	start, value, _ := layout(h)
+	if c.kind() != it.Type || c.expireAt() != it.ExpireAt || string(c[start:value]) != string(name) {
+		return false
+	}
+	if h&flagBlob != 0 {
+		if it.Object == nil || it.Object != t.blob(c).object {
+			return false
+		}
+		t.account(c)
+		return true
+	}
+	const leastKept, keptShare = 32, 8
+	class, size := c.class(), value+len(it.Value)
+	if unused := classSizes[class] - size; it.Object != nil || size-start > maxInline || unused < 0 || unused > leastKept+size/keptShare {
+		return false
+	}
+	spare := uint64(class - classFor(size))
+	if spare > spareMask {
+		return false
+	}
+	c.setHeader(h&^(spareMask<<spareShift|lengthMask<<valueShift) | spare<<spareShift | uint64(len(it.Value))<<valueShift)
+	copy(c[value:], it.Value)
+	return true
 }

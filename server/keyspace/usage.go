@@ -103,7 +103,7 @@ func (db *DB) Footprint(k Key) (int, bool) {
 	if c == nil {
 		return 0, false
 	}
-	size := indexShare + classSizes[classFor(c.size())]
+	size := indexShare + c.capacity()
 	if c.has(flagBlob) {
 		size += db.t.blob(c).size
 	}

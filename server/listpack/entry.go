@@ -2,6 +2,7 @@ package listpack
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"strconv"
 
 	"github.com/picket-ha/picket/internal/resp"
@@ -15,12 +16,36 @@ const (
 	int16Tag = 0xf1
 	int64Tag = 0xf4
 
-	// MaxEntryOverhead is the most that an entry takes beyond its text.
-	MaxEntryOverhead = 10
+	// MaxIntSize is the most that an integer's entry takes.
+	MaxIntSize = 10
 )
 
 // intWidths has the bytes that follow int16Tag to int64Tag.
 var intWidths = [...]int{2, 3, 4, 8}
+
+// sizes has the size of each entry whose first byte tells it, and otherwise 0.
+var sizes = func() (sizes [256]uint8) {
+	for tag := range byte(int64Tag + 1) {
+		if tag < string12 || tag > string32 {
+			sizes[tag] = uint8(bodySize([]byte{tag}) + 1)
+		}
+	}
+	return sizes
+}()
+
+// intTags has the first byte of an integer by the bits that it needs, sign included.
+var intTags = func() (tags [65]byte) {
+	tag := byte(int16Tag)
+	for n := range tags {
+		if n > 8*intWidths[tag-int16Tag] {
+			tag++
+		}
+		if tags[n] = tag; n <= 13 {
+			tags[n] = int13
+		}
+	}
+	return tags
+}()
 
 // Entry is a string: Text, or else the decimal digits of Int. One that was
 // read from a Pack points into it. It has no third field, since the compiler
@@ -65,40 +90,52 @@ func (e Entry) Equal(other Entry) bool {
 	return e.Int == other.Int && string(e.Text) == string(other.Text) && e.IsInt() == other.IsInt()
 }
 
+// isShort reports whether e is a string whose length is in its first byte, as most
+// are. It leaves out the empty one, which costs more to tell from an integer.
+func (e Entry) isShort() bool { return uint(len(e.Text)-1) < 1<<6-1 }
+
 // Size returns the bytes that e takes in a Pack.
 func (e Entry) Size() int {
-	if n := len(e.Text); 0 < n && n < 1<<6 {
-		return n + 2
+	if e.isShort() {
+		return len(e.Text) + 2
 	}
+	return e.sizeByTag()
+}
+
+func (e Entry) sizeByTag() int {
 	size := headSize(e.tag()) + len(e.Text)
 	return size + backSize(size)
 }
 
+// IntSize returns the Size of the entry for n.
+func IntSize(n int64) int { return int(sizes[intTag(n)]) }
+
+func intTag(n int64) byte {
+	if uint64(n) < 1<<7 {
+		return 0
+	}
+	return intTags[bits.Len64(uint64(n^n>>63))+1]
+}
+
 // tag returns the first byte of e, without the bits of its number.
 func (e Entry) tag() byte {
-	n := e.Int
-	fits := func(bits int) bool { return n<<(64-bits)>>(64-bits) == n }
 	switch {
-	case !e.IsInt() && len(e.Text) < 1<<6:
+	case e.IsInt():
+		return intTag(e.Int)
+	case len(e.Text) < 1<<6:
 		return string6
-	case !e.IsInt() && len(e.Text) < 1<<12:
+	case len(e.Text) < 1<<12:
 		return string12
-	case !e.IsInt():
-		return string32
-	case uint64(e.Int) < 1<<7:
-		return 0
-	case fits(13):
-		return int13
 	}
-	tag := byte(int16Tag)
-	for !fits(8 * intWidths[tag-int16Tag]) {
-		tag++
-	}
-	return tag
+	return string32
 }
 
 // encode writes e at the start of b, and returns its size.
 func (e Entry) encode(b []byte) int {
+	if n := len(e.Text); e.isShort() {
+		b[0], b[n+1] = string6|byte(n), byte(n+1)
+		return copy(b[1:], e.Text) + 2
+	}
 	tag, n := e.tag(), e.Int
 	if !e.IsInt() {
 		n = int64(len(e.Text))
@@ -119,23 +156,21 @@ func (e Entry) encode(b []byte) int {
 	return size + putBack(b[size:], size)
 }
 
-// decode returns the entry at the start of b, and its bodySize.
-func decode(b []byte) (Entry, int) {
-	tag := b[0]
-	switch {
+// intAt returns the entry at the start of b, if that is an integer.
+func intAt(b []byte) (n int64, ok bool) {
+	switch tag := b[0]; {
 	case tag < string6:
-		return Int(int64(tag)), 1
-	case tag < int13:
-		size := 1 + int(tag&0x3f)
-		return Entry{Text: b[1:size:size]}, size
-	case tag < string12:
-		return Int((int64(tag)<<8 | int64(b[1])) << 51 >> 51), 2
-	case tag <= string32:
-		size := bodySize(b)
-		return Entry{Text: b[headSize(tag):size:size]}, size
+		return int64(tag), true
+	case tag&0xe0 == int13:
+		return (int64(tag)<<8 | int64(b[1])) << 51 >> 51, true
+	case tag == int64Tag:
+		return int64(binary.LittleEndian.Uint64(b[1:])), true
+	case tag > string32:
+		// At least a backward length and one more byte follow the number.
+		unused := (int64Tag - 1 - tag) * 8 & 31
+		return int64(int32(binary.LittleEndian.Uint32(b[1:])) << unused >> unused), true
 	}
-	width := intWidths[tag-int16Tag]
-	return Int(SignedInt(b[1 : 1+width])), 1 + width
+	return 0, false
 }
 
 // SignedInt reads a little-endian integer of one to eight bytes.

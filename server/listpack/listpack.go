@@ -52,19 +52,27 @@ func (p Pack) Len() int {
 	}
 	n := int(binary.LittleEndian.Uint16(p[4:]))
 	if n == unknownCount {
-		n = 0
-		for pos := First; pos < p.End(); pos = p.Next(pos) {
-			n++
-		}
+		n = p.count()
+	}
+	return n
+}
+
+func (p Pack) count() (n int) {
+	for pos := First; pos < p.End(); pos = p.Next(pos) {
+		n++
 	}
 	return n
 }
 
 // Next returns the position after the entry at pos.
 func (p Pack) Next(pos int) int {
-	if b := p[pos]; b&0xc0 == string6 {
-		return pos + int(b&0x3f) + 2
+	if size := sizes[p[pos]]; size != 0 {
+		return pos + int(size)
 	}
+	return p.afterLong(pos)
+}
+
+func (p Pack) afterLong(pos int) int {
 	size := bodySize(p[pos:])
 	return pos + size + backSize(size)
 }
@@ -83,17 +91,16 @@ func (p Pack) Prev(pos int) int {
 // Skip returns the position n entries after pos.
 func (p Pack) Skip(pos, n int) int {
 	for range n {
-		if b := p[pos]; b&0xc0 == string6 { // spares most entries a call
-			pos += int(b&0x3f) + 2
-		} else {
-			pos = p.Next(pos)
-		}
+		pos = p.Next(pos)
 	}
 	return pos
 }
 
 // Seek returns the position of entry i, or End for Len, from the nearer end.
 func (p Pack) Seek(i int) int {
+	if i == 0 {
+		return First
+	}
 	n := p.Len()
 	if i <= n/2 {
 		return p.Skip(First, i)
@@ -117,8 +124,12 @@ func (p Pack) Read(pos int) (e Entry, next int) {
 		end := pos + 1 + int(b&0x3f)
 		return Entry{Text: p[pos+1 : end : end]}, end + 1
 	}
-	e, size := decode(p[pos:])
-	return e, pos + size + backSize(size)
+	b := p[pos:]
+	if n, ok := intAt(b); ok {
+		return Int(n), pos + int(sizes[b[0]])
+	}
+	size := bodySize(b)
+	return Entry{Text: b[headSize(b[0]):size:size]}, pos + size + backSize(size)
 }
 
 // All yields the entries in order.
@@ -142,17 +153,28 @@ func (p Pack) Positions(dst []int, stride int) []int {
 // Find looks for e at every stride-th entry: 1 for a set, 2 for the names
 // among pairs. Both e and the entries must be as [Parse] makes them.
 func (p Pack) Find(e Entry, stride int) (pos int, found bool) {
-	short, tag, last := !e.IsInt() && 0 < len(e.Text) && len(e.Text) < 1<<6, byte(0), byte(0)
-	if short {
-		tag, last = string6|byte(len(e.Text)), e.Text[len(e.Text)-1]
-	}
-	for pos, end := First, p.End(); pos < end; pos = p.Skip(pos, stride) {
-		// Names tend to share their start, so the last byte tells them apart soonest.
-		if short && (p[pos] != tag || p[pos+len(e.Text)] != last) {
-			continue
+	var room [1<<6 + 1]byte // for any entry whose first byte tells its size
+	if e.Size() > len(room) {
+		for pos = First; pos < p.End() && !p.At(pos).Equal(e); {
+			pos = p.Skip(pos, stride)
 		}
-		if p.At(pos).Equal(e) {
-			return pos, true
+		return pos, pos < p.End()
+	}
+	// Names tend to share their start and numbers their high bytes, so one byte at
+	// the other end tells them apart soonest.
+	want := room[:e.encode(room[:])]
+	telling := max(len(e.Text), 1)
+	first, mark := want[0], want[telling]
+	for pos, end := First, p.End(); pos < end; {
+		left := stride
+		if p[pos] == first {
+			if p[pos+telling] == mark && string(p[pos:pos+len(want)]) == string(want) {
+				return pos, true
+			}
+			pos, left = pos+len(want), left-1
+		}
+		for ; left > 0; left-- {
+			pos = p.Next(pos)
 		}
 	}
 	return p.End(), false
@@ -176,7 +198,11 @@ func (p Pack) Splice(pos, n int, entries ...Entry) Pack {
 	for i := range entries {
 		size += entries[i].Size()
 	}
-	p = p.resize(pos, p.Skip(pos, n), size, len(entries)-n)
+	to := pos
+	for range n {
+		to = p.Next(to)
+	}
+	p = p.resize(pos, to, size, len(entries)-n)
 	for i := range entries {
 		pos += entries[i].encode(p[pos:])
 	}

@@ -102,7 +102,8 @@ func (s *Set) RankAt(place int) int {
 func (s *Set) Insert(member []byte, score float64, limits *collection.Limits) {
 	if s.large == nil {
 		if fitsPacked(s.Len()+1, len(member), len(s.packed)+len(member), limits) {
-			s.insertPacked(member, score)
+			// From the end, since scores are often times.
+			s.insertPacked(sink(s.packed, s.packed.End(), member, score), member, score)
 			return
 		}
 		s.Unpack()
@@ -114,20 +115,39 @@ func fitsPacked(members, longest, size int, limits *collection.Limits) bool {
 	return members <= limits.ZSetEntries && longest <= limits.ZSetValue && size <= collection.MaxPacked
 }
 
-func (s *Set) insertPacked(member []byte, score float64) {
-	var digits listpack.Digits
-	p, pos := s.packed, s.packed.End()
-	// From the end, since scores are often times.
+func (s *Set) insertPacked(pos int, member []byte, score float64) {
+	var room scoreBytes
+	s.packed = s.packed.Insert(pos, listpack.Parse(member), room.entry(score))
+}
+
+// sink returns where a member belongs in p, if that is no later than pos.
+func sink(p listpack.Pack, pos int, member []byte, score float64) int {
 	for pos > listpack.First {
 		scoreAt := p.Prev(pos)
 		other, memberAt := scoreOf(p.At(scoreAt)), p.Prev(scoreAt)
-		if other < score || other == score && bytes.Compare(p.At(memberAt).Bytes(&digits), member) < 0 {
+		if other < score || other == score && precedes(p.At(memberAt), member) {
 			break
 		}
 		pos = memberAt
 	}
-	var room scoreBytes
-	s.packed = p.Insert(pos, listpack.Parse(member), room.entry(score))
+	return pos
+}
+
+// rise returns where a member belongs in p, if that is no earlier than pos.
+func rise(p listpack.Pack, pos int, member []byte, score float64) int {
+	for pos < p.End() {
+		e, next := p.Read(p.Next(pos))
+		if other := scoreOf(e); other > score || other == score && !precedes(p.At(pos), member) {
+			break
+		}
+		pos = next
+	}
+	return pos
+}
+
+func precedes(e listpack.Entry, member []byte) bool {
+	var digits listpack.Digits
+	return bytes.Compare(e.Bytes(&digits), member) < 0
 }
 
 // Unpack gives s the large form.
@@ -149,8 +169,21 @@ func (s *Set) Rescore(place int, member []byte, score float64) {
 		s.large.rescore(place, score)
 		return
 	}
-	s.packed = s.packed.Delete(place, 2)
-	s.insertPacked(member, score)
+	p, scoreAt := s.packed, s.packed.Next(place)
+	old, end := p.Read(scoreAt)
+	var to int // once the member is out
+	if score < scoreOf(old) {
+		to = sink(p, place, member, score)
+	} else {
+		to = rise(p, end, member, score) - (end - place)
+	}
+	if to == place {
+		var room scoreBytes
+		s.packed = p.Replace(scoreAt, room.entry(score))
+		return
+	}
+	s.packed = p.Delete(place, 2)
+	s.insertPacked(to, member, score)
 }
 
 // Remove reports whether member was in s.
