@@ -110,6 +110,9 @@ func obstacleOf(reason failover.Reason, g status.Group, now time.Time) status.Ob
 	case denied >= 0:
 		o.Kind, o.Problem = string(failover.Denied), failover.Reason{Kind: failover.Denied, Node: g.Nodes[denied].Addr, Detail: g.Nodes[denied].Problem}.String()
 		o.Remedy = "correct the group's auth-user and auth-pass, or that user's permissions on the node"
+	case len(replicas) == 0 && g.Nodes[0].State == status.Stranger:
+		o.Kind, o.Problem = string(failover.Stranger), fmt.Sprintf("the only known node, %s, seems to belong to another deployment", g.Master)
+		o.Remedy = fmt.Sprintf("if it is this group's, accept it: picket switchover %s --force; if not, correct the address in the sentinel monitor line", name)
 	case len(replicas) == 0 && g.Nodes[0].State != status.Up:
 		o.Kind, o.Problem = string(failover.AwaitingMaster), fmt.Sprintf("the master %s does not answer, and no replica is known", g.Master)
 		o.Remedy = "start it, or correct the address in the sentinel monitor line"

@@ -46,20 +46,24 @@ func (s *scene) set(health group.Health, hosts ...string) {
 
 func TestReadiness(t *testing.T) {
 	for want, change := range map[string]func(*scene){
-		"async b:1":                             func(*scene) {},
-		"async c:1":                             func(s *scene) { s.set(group.Unknown, "b") },
-		"async b:1 sentinels-on-master-host":    func(s *scene) { s.cluster.Leader, s.members[1].Connected = "a", false },
-		"async no-quorum":                       func(s *scene) { s.rec.Settings.Quorum, s.members[0].Connected = 3, false },
-		"async no-leader":                       func(s *scene) { s.members[1].Connected = false },
-		"async no-majority":                     func(s *scene) { s.members[0].Connected, s.members[1].Connected = false, false },
-		"async forming":                         func(s *scene) { s.cluster, s.members = election.Status{}, nil },
-		"async paused":                          func(s *scene) { s.rec.PausedUntil = s.now.Add(time.Second) },
-		"async changing":                        func(s *scene) { s.rec.Request = &group.Request{Cause: group.CauseRequested} },
-		"async stock-in-charge":                 func(s *scene) { s.rec.Stock = []group.StockSentinel{{}} },
-		"unprotected no-good-replica":           func(s *scene) { s.set(group.Down, "b", "c") },
-		"unprotected denied":                    func(s *scene) { s.set(group.Denied, "a", "b", "c") },
-		"unprotected no-member":                 func(s *scene) { s.rec.Durability, s.rec.Master.ID = group.Sync, "a" },
-		"unprotected not-watched":               func(s *scene) { s.rec.Watchers, s.view.Nodes = s.rec.Watchers[:2], nil },
+		"async b:1":                          func(*scene) {},
+		"async c:1":                          func(s *scene) { s.set(group.Unknown, "b") },
+		"async b:1 sentinels-on-master-host": func(s *scene) { s.cluster.Leader, s.members[1].Connected = "a", false },
+		"async no-quorum":                    func(s *scene) { s.rec.Settings.Quorum, s.members[0].Connected = 3, false },
+		"async no-leader":                    func(s *scene) { s.members[1].Connected = false },
+		"async no-majority":                  func(s *scene) { s.members[0].Connected, s.members[1].Connected = false, false },
+		"async forming":                      func(s *scene) { s.cluster, s.members = election.Status{}, nil },
+		"async paused":                       func(s *scene) { s.rec.PausedUntil = s.now.Add(time.Second) },
+		"async changing":                     func(s *scene) { s.rec.Request = &group.Request{Cause: group.CauseRequested} },
+		"async stock-in-charge":              func(s *scene) { s.rec.Stock = []group.StockSentinel{{}} },
+		"unprotected no-good-replica":        func(s *scene) { s.set(group.Down, "b", "c") },
+		"unprotected denied":                 func(s *scene) { s.set(group.Denied, "a", "b", "c") },
+		"unprotected no-member":              func(s *scene) { s.rec.Durability, s.rec.Master.ID = group.Sync, "a" },
+		"unprotected not-watched":            func(s *scene) { s.rec.Watchers, s.view.Nodes = s.rec.Watchers[:2], nil },
+		"unprotected stranger": func(s *scene) {
+			s.rec.Replicas = nil
+			*s.view.Nodes[s.rec.Master.Addr].Info = group.Info{Run: "new", ReplID: "other", HasBacklog: true, Replicas: []group.Addr{{Host: "x", Port: 1}}}
+		},
 		"unprotected no-leader awaiting-master": func(s *scene) { s.cluster.Leader, s.rec.Replicas = "", nil; s.set(group.Down, "a") },
 	} {
 		s := newScene()

@@ -222,10 +222,7 @@ func (w *world) operate() {
 		if p := w.node(reason.Node).proc; p != nil && !w.recorded[p.replID] && !w.recorded[p.prevReplID] {
 			others := slices.DeleteFunc(w.record.Nodes(), func(n group.Node) bool { return n.Addr == p.addr })
 			if len(others) == 0 {
-				// The only node that the sentinels ever saw is back with a history and
-				// replicas that they never saw. That is how a reused address looks, so
-				// to leave it alone is where they must end.
-				w.converged = true
+				w.ask(w.leader, group.Request{Force: true})
 				return
 			}
 			p.obey(group.Step{Action: group.Follow, Run: p.run, Master: others[0].Addr})

@@ -127,7 +127,7 @@ func Plan(rec *group.Record, view View, now time.Time) Decision {
 	// Where no node will do, one that is being left alone is the first thing to
 	// look into.
 	if i := slices.IndexFunc(p.nodes, func(n *node) bool { return n.stranger }); i >= 0 && p.out.Reason.Kind == NoGoodReplica {
-		p.out.Reason = Reason{Kind: Stranger, Node: p.nodes[i].Addr}
+		p.out.Reason = p.leaveAlone(p.nodes[i])
 	}
 	return p.out
 }

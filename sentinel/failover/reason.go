@@ -76,7 +76,7 @@ func (r Reason) String() string {
 	case OtherOwner:
 		return fmt.Sprintf("only watching, %s belongs to other sentinels; it is taken over once its master and members have not heard from them for a minute, or are sent PICKET RELEASE", r.Node)
 	case Stranger:
-		return fmt.Sprintf("leaving %s alone, its data is from another deployment; if that is wrong, make it a replica of a node of this group", r.Node)
+		return fmt.Sprintf("leaving %s alone, its data is from another deployment; %s", r.Node, r.Detail)
 	case SyncQueued:
 		return fmt.Sprintf("%s needs a full sync, and parallel-syncs allows %d at a time", r.Node, r.Need)
 	case AwaitingFence:

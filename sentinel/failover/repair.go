@@ -13,7 +13,7 @@ func (p *plan) repair() {
 		case n.stranger && p.ownedByOthers(n):
 			p.because(Reason{Kind: OtherOwner, Node: n.Addr})
 		case n.stranger:
-			p.because(Reason{Kind: Stranger, Node: n.Addr})
+			p.because(p.leaveAlone(n))
 		case !n.usable():
 		case p.follows(n) || p.member(n):
 			if p.takesOrders(n) {

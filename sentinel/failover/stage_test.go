@@ -19,6 +19,7 @@ type stage struct {
 	view       View
 	now        time.Time
 	frozen     map[string]bool
+	detached   bool
 	transcript strings.Builder
 }
 
@@ -105,7 +106,14 @@ func (s *stage) command(verb string, args []string) {
 	case "seed": // the record is new, and the config file names this node
 		s.rec = group.NewRecord("g", addr(args[0]), s.rec.Settings)
 	case "also-seed": // another sentinel's file names this node
-		s.rec.Replicas = []group.Node{{Addr: addr(args[0]), Seed: true}}
+		s.rec.Replicas = append(s.without(args[0]), group.Node{Addr: addr(args[0]), Seed: true})
+	case "forget": // as SENTINEL RESET does
+		s.now = s.now.Add(1)
+		s.rec.Replicas, s.view.Pruned = s.without(args[0]), s.now
+	case "detach": // the master stops listing its replicas, which its next INFO will show
+		s.detached = true
+	case "durability":
+		s.rec.Settings.Async = args[0] == "async"
 	case "remember": // the record is kept, to be recovered later
 		s.kept = s.rec
 	case "recover":
@@ -121,6 +129,10 @@ func (s *stage) command(verb string, args []string) {
 	default:
 		s.t.Fatalf("unknown command %q", verb)
 	}
+}
+
+func (s *stage) without(name string) []group.Node {
+	return slices.DeleteFunc(slices.Clone(s.rec.Replicas), func(n group.Node) bool { return n.Addr == addr(name) })
 }
 
 func (s *stage) ask(arg string) {
@@ -245,6 +257,11 @@ func (s *stage) commit(next *group.Record) {
 	if next.Term != old.Term {
 		s.view.Down = 0
 	}
+	for _, n := range next.Replicas {
+		if _, known := old.Node(n.Addr); !known {
+			s.say("find %s", n.Addr.Host)
+		}
+	}
 	if describe(next) != describe(old) {
 		s.say("commit %s", describe(next))
 	}
@@ -285,6 +302,10 @@ func (s *stage) take(step group.Step) {
 	info := s.info(name)
 	switch step.Action {
 	case group.Probe:
+		if s.detached && step.Addr == s.rec.Master.Addr {
+			s.say("  probe %s", name)
+			info.Replicas, s.detached = nil, false
+		}
 	case group.Park:
 		s.say("  park %s", name)
 		park(&info, step.Addr)

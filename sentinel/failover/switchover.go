@@ -24,6 +24,9 @@ func Ask(rec *group.Record, view View, req group.Request, now time.Time) (*group
 	case req.Force && rec.Recovered:
 	case rec.Recovered:
 		return nil, ErrNoMember
+	case req.Force && req.Target.IsZero() && p.loneStranger():
+		p.acceptStranger()
+		return p.out.Commit, nil
 	case req.Force && rec.Failover.Phase == group.Fencing:
 		p.edit().Failover.Force = true
 		return p.out.Commit, nil
