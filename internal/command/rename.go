@@ -36,17 +36,23 @@ func (t *Table[H]) Rename(from, to string) error {
 }
 
 func (t *Table[H]) reindex() {
-	t.index = make([]*Spec[H], 4<<bits.Len(uint(len(t.specs))))
+	t.index = make([]entry[H], 4<<bits.Len(uint(len(t.specs))))
 	for i := range t.specs {
 		s := &t.specs[i]
 		if s.called == "" {
 			continue
 		}
-		slot := t.slot([]byte(s.called))
-		for t.index[slot] != nil {
-			slot = (slot + 1) & (len(t.index) - 1)
+		name, letters := []byte(s.called), make([]byte, len(s.called))
+		for j, c := range name {
+			if c-'a' <= 'z'-'a' {
+				letters[j] = caseBit
+			}
 		}
-		t.index[slot] = s
+		at, mask := slot(ends(name)), len(t.index)-1
+		for t.index[at&mask].spec != nil {
+			at++
+		}
+		t.index[at&mask] = entry[H]{s, len(name), ends(name), ends(letters)}
 	}
 }
 

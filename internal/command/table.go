@@ -1,6 +1,7 @@
 package command
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,7 +27,7 @@ type Builtin func(w *resp.Writer, args [][]byte)
 type Table[H any] struct {
 	specs []Spec[H]  // by name
 	all   []*Spec[H] // by ID
-	index []*Spec[H] // open addressing over specs; its length is a power of two
+	index []entry[H] // open addressing over specs; its length is a power of two
 }
 
 // NewTable makes a table of the given families, and adds COMMAND and a HELP
@@ -74,12 +75,27 @@ func (t *Table[H]) register(s *Spec[H], fullName string) {
 	t.all = append(t.all, s)
 }
 
-// slot hashes the length and three letters, which tell command names apart
-// well enough at a cost that does not depend on the input.
-func (t *Table[H]) slot(name []byte) int {
+// entry is a place in the index. It tells a name of up to 8 bytes at a glance.
+type entry[H any] struct {
+	spec *Spec[H]
+	size int
+	// ends are those of the name, and letters has caseBit in each that is a letter.
+	ends, letters uint64
+}
+
+// ends returns the first and last four bytes of a name, or all of a shorter one.
+func ends(name []byte) uint64 {
 	n := len(name)
-	h := uint32(name[0])<<24 | uint32(name[n/2])<<16 | uint32(name[n-1])<<8 | caseBit*0x01010100 | uint32(n&0xff)
-	return int(uint64(h)*0x9e3779b97f4a7c15>>40) & (len(t.index) - 1)
+	if n < 4 {
+		return uint64(name[0]) | uint64(name[n/2])<<8 | uint64(name[n-1])<<16
+	}
+	return uint64(binary.LittleEndian.Uint32(name)) | uint64(binary.LittleEndian.Uint32(name[n-4:]))<<32
+}
+
+// slot hashes a name's ends, in any case. They tell command names apart well
+// enough, at a cost that does not depend on the input.
+func slot(ends uint64) int {
+	return int((ends | caseBit*0x0101010101010101) * 0x9e3779b97f4a7c15 >> 44)
 }
 
 // All returns every command and subcommand, by ID. It must not be changed.
@@ -90,9 +106,11 @@ func (t *Table[H]) Lookup(name []byte) *Spec[H] {
 	if len(name) == 0 {
 		return nil
 	}
-	for slot := t.slot(name); ; slot = (slot + 1) & (len(t.index) - 1) {
-		if s := t.index[slot]; s == nil || Is(name, s.called) {
-			return s
+	given := ends(name)
+	for at := slot(given); ; at++ {
+		e := &t.index[at&(len(t.index)-1)]
+		if e.spec == nil || (given|e.letters == e.ends && len(name) == e.size && (e.size <= 8 || Is(name, e.spec.called))) {
+			return e.spec
 		}
 	}
 }
@@ -117,6 +135,9 @@ func (t *Table[H]) Resolve(args [][]byte) (*Spec[H], error) {
 	if s.renamed {
 		args[0] = []byte(s.Name)
 	}
+	if len(s.Subcommands) == 0 && s.takes(len(args)) {
+		return s, nil
+	}
 	return s.resolve(args)
 }
 
@@ -127,11 +148,13 @@ func (s *Spec[H]) resolve(args [][]byte) (*Spec[H], error) {
 			return nil, errors.New("ERR unknown subcommand '" + clip(args[1], maxQuoted) + "'. Try " + strings.ToUpper(container.Name) + " HELP.")
 		}
 	}
-	if len(args) != s.Arity && (s.Arity > 0 || len(args) < -s.Arity) {
+	if !s.takes(len(args)) {
 		return nil, &ArityError{s.ID, s.FullName}
 	}
 	return s, nil
 }
+
+func (s *Spec[H]) takes(args int) bool { return args == s.Arity || (s.Arity <= 0 && args >= -s.Arity) }
 
 // ArityError is a call of a known command with too few or too many arguments.
 type ArityError struct {

@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 )
 
 // The limits on a request. They are Redis's.
@@ -73,7 +74,7 @@ func (p *Parser) Parse(args [][]byte, buf []byte) (_ [][]byte, n int, err error)
 			return args, 0, err
 		}
 	}
-	count, pos := shortLength(buf, 1)
+	count, pos := shortLength(buf, '*')
 	if pos == 0 {
 		count, pos = parseLength(buf, 1)
 	}
@@ -85,7 +86,14 @@ func (p *Parser) Parse(args [][]byte, buf []byte) (_ [][]byte, n int, err error)
 	case p.Guest && count > maxGuestArgs:
 		return args, 0, ProtocolError("unauthenticated multibulk length")
 	}
-	all, n, err := p.parseBulks(args, true, buf, pos, count)
+	all := args
+	if p.maxBulk() >= maxShort {
+		if all, pos, count = shortBulks(args, buf, pos, count); count == 0 {
+			p.Reset()
+			return all, pos, nil
+		}
+	}
+	all, n, err = p.parseBulks(all, true, buf, pos, count)
 	if n == 0 {
 		return all[:len(args)], 0, err
 	}
@@ -109,10 +117,7 @@ func (p *Parser) parseBulks(args [][]byte, keep bool, buf []byte, pos int, count
 		if buf[pos] != '$' {
 			return args, 0, ProtocolError(fmt.Sprintf("expected '$', got '%s'", buf[pos:pos+1]))
 		}
-		size, start := shortLength(buf, pos+1)
-		if start == 0 {
-			size, start = parseLength(buf, pos+1)
-		}
+		size, start := parseLength(buf, pos+1)
 		if start < 0 || size < 0 || size > maxBulk {
 			return args, 0, errBulkLength
 		}
@@ -139,19 +144,39 @@ func (p *Parser) parseBulks(args [][]byte, keep bool, buf []byte, pos int, count
 	return args, pos, nil
 }
 
-// shortLength is parseLength for one or two digits, and small enough to be
-// inlined. next is 0 for all else.
-func shortLength(buf []byte, pos int) (n int64, next int) {
-	if len(buf)-pos < 4 {
+// maxShort is the greatest length that shortLength reads.
+const maxShort = 99
+
+// shortBulks takes arguments for as long as they are short, whole and well formed,
+// and args has room. It returns the position and the count of those that are left.
+// It makes no call, so that its state stays in registers.
+func shortBulks(args [][]byte, buf []byte, pos int, count int64) ([][]byte, int, int64) {
+	rest := buf[pos:]
+	for ; count > 0 && len(args) < cap(args); count-- {
+		size, start := shortLength(rest, '$')
+		end := start + int(size)
+		if start == 0 || end+2 > len(rest) || rest[end] != '\r' || rest[end+1] != '\n' {
+			break
+		}
+		args = args[:len(args)+1]
+		args[len(args)-1], rest = rest[start:end:end], rest[end+2:]
+	}
+	return args, len(buf) - len(rest), count
+}
+
+// shortLength reads kind, one or two digits and CRLF at the start of buf, and is
+// small enough to be inlined. next is 0 for all else, and may be near buf's end.
+func shortLength(buf []byte, kind uint64) (n int64, next int) {
+	if len(buf) < 8 {
 		return
 	}
 	const crlf = '\r' | '\n'<<8
-	w := binary.LittleEndian.Uint32(buf[pos:]) - '0'
-	if w&0xffffff-crlf<<8 <= 9 {
-		return int64(byte(w)), pos + 3
+	w := bits.RotateLeft64(binary.LittleEndian.Uint64(buf)<<24^kind<<24, 32) ^ '0'
+	if w&^0xff000000^crlf<<8 <= 9 {
+		return int64(byte(w)), 4
 	}
-	if w -= crlf<<16 | '0'<<8; byte(w)-1 < 9 && w < 10<<8 {
-		return int64(byte(w)*10 + byte(w>>8)), pos + 4
+	if w ^= crlf<<16 | '0'<<8; byte(w)-1 < 9 && w < 10<<8 {
+		return int64(byte(w)*10 + byte(w>>8)), 5
 	}
 	return
 }

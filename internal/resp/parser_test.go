@@ -149,18 +149,49 @@ func TestShortLengthAgreesWithParseLength(t *testing.T) {
 	const alphabet = "\x00\t\n\v\f\r\x0e-/0159:\xff"
 	short := 0
 	for i := range len(alphabet) * len(alphabet) * len(alphabet) * len(alphabet) {
-		var buf []byte
-		for ; len(buf) < 4; i /= len(alphabet) {
+		buf := []byte{'$'}
+		for ; len(buf) < 5; i /= len(alphabet) {
 			buf = append(buf, alphabet[i%len(alphabet)])
 		}
-		if n, next := shortLength(buf, 0); next != 0 {
+		buf = append(buf, "abc"...)
+		if n, next := shortLength(buf, '$'); next != 0 {
 			short++
-			if want, wantNext := parseLength(buf, 0); n != want || next != wantNext {
+			if want, wantNext := parseLength(buf, 1); n != want || next != wantNext {
 				t.Errorf("%q: got %d, %d; want %d, %d", buf, n, next, want, wantNext)
 			}
+		}
+		if _, next := shortLength(buf, '*'); next != 0 {
+			t.Errorf("%q passed for an array", buf)
 		}
 	}
 	if want := 4*len(alphabet) + 3*4; short != want {
 		t.Errorf("%d lengths were short, want %d", short, want)
+	}
+}
+
+func TestRoomForArgumentsChangesNoResult(t *testing.T) {
+	const request = "*3\r\n$3\r\nSET\r\n$0\r\n\r\n$12\r\nhello\r\nworld\r\n*1\r\n$4\r\n"
+	for at := range len(request) {
+		for _, c := range []byte("\r\n$*-019x") {
+			damaged := []byte(request)
+			damaged[at] = c
+			for _, buf := range [][]byte{damaged, damaged[:at+1]} {
+				var cramped, roomy Parser
+				want := fmt.Sprint(cramped.Parse(nil, buf))
+				if got := fmt.Sprint(roomy.Parse(make([][]byte, 0, 8), buf)); got != want || roomy != cramped {
+					t.Errorf("%q: got %s, %+v; want %s, %+v", buf, got, roomy, want, cramped)
+				}
+			}
+		}
+	}
+}
+
+func TestCommandSize(t *testing.T) {
+	var args [][]byte
+	for _, size := range []int{0, 1, 9, 10, 99, 100, 999, 1000, 9999, 10000, 123456} {
+		args = append(args, make([]byte, size))
+		if got, want := CommandSize(args), len(AppendCommand(nil, args...)); got != want {
+			t.Errorf("with an argument of %d bytes: got %d, want %d", size, got, want)
+		}
 	}
 }

@@ -168,6 +168,22 @@ func AppendCommand[S ~string | ~[]byte](b []byte, args ...S) []byte {
 	return b
 }
 
+// CommandSize returns how many bytes [AppendCommand] appends.
+func CommandSize(args [][]byte) int {
+	size := lineSize(len(args))
+	for _, arg := range args {
+		size += lineSize(len(arg)) + len(arg) + len("\r\n")
+	}
+	return size
+}
+
+func lineSize(n int) (size int) {
+	for ; n >= len(numberLines); n /= 10 {
+		size++
+	}
+	return size + int(numberLines[n]>>56)
+}
+
 func appendBulk[S ~string | ~[]byte](b []byte, s S) []byte {
 	room := b[len(b):cap(b)]
 	if len(s) >= len(numberLines) || len(room) < len(s)+lineRoom {

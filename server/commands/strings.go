@@ -58,7 +58,9 @@ func (c *Context) replyValue() keyspace.Type {
 }
 
 func (c *Context) setString(k keyspace.Key, value []byte, expireAt int64) {
-	c.db().Set(k, keyspace.Item{Type: keyspace.String, Value: value, ExpireAt: expireAt})
+	var it keyspace.Item // a literal would be built elsewhere and copied
+	it.Type, it.Value, it.ExpireAt = keyspace.String, value, expireAt
+	c.db().Put(k, &it)
 	c.changed(k)
 }
 
@@ -66,8 +68,9 @@ func (c *Context) setString(k keyspace.Key, value []byte, expireAt int64) {
 const largeValue = 4 << 10
 
 func get(c *Context) {
-	switch it, found := c.db().Get(c.Key); {
-	case !c.counted(found):
+	var it keyspace.Item
+	switch {
+	case !c.counted(c.db().Read(c.Key, &it)):
 		c.Out.Null()
 	case !c.stringOrNone(&it):
 	case len(it.Value) >= largeValue && c.OnLarge != nil:
@@ -111,7 +114,8 @@ func getEx(c *Context) {
 func mget(c *Context) {
 	c.Out.Array(len(c.Args) - 1)
 	for i := 1; i < len(c.Args); i++ {
-		if it, found := c.db().Get(c.key(i)); c.counted(found) && it.Type == keyspace.String {
+		var it keyspace.Item
+		if c.counted(c.db().Read(c.key(i), &it)) && it.Type == keyspace.String {
 			c.Out.Bulk(it.Value)
 		} else {
 			c.Out.Null()

@@ -84,6 +84,7 @@ func (e *Engine) execute(c *Client, r *request, flags command.Flags) {
 		c.tracking.caching = false
 	}
 	if len(e.pushed.items) > 0 || e.tracker.active() {
+		e.batch.justTimed = false
 		// What a client publishes may tell of its own earlier writes.
 		if last := len(c.holds) - 1; last >= 0 {
 			gate = gate.Merge(c.holds[last].gate)
@@ -177,16 +178,17 @@ func (e *Engine) call(c *Client, r *request) {
 	if len(e.monitors) > 0 && runsScript(r.spec) {
 		e.tellMonitors(c, r)
 	}
-	timed, start := stats.untimed == 0 || len(r.raw) > bulkyCall, e.clock
-	if timed {
+	timed, start := stats.untimed == 0 || len(r.raw) > bulkyCall || (c.multi.lengthy && r.spec == e.exec), e.clock
+	if timed && (!e.batch.justTimed || r != e.topLevel) {
 		start = e.readClock()
 	}
-	e.request = r
+	e.request, e.batch.justTimed = r, false
 	r.spec.Handler(c, r.args)
 	switch {
 	case c.stall.reason == forKeys: // it counts when it ends
 	case timed || c.produced()-produced > bulkyCall:
 		e.measure(c, r, start)
+		e.batch.justTimed = r == e.topLevel
 	default:
 		stats.untimed--
 		stats.repeat()
@@ -198,6 +200,7 @@ func (e *Engine) call(c *Client, r *request) {
 	}
 	if len(e.monitors) > 0 || e.tracker.active() {
 		e.observe(c, r)
+		e.batch.justTimed = false
 	}
 }
 

@@ -121,6 +121,9 @@ type batch struct {
 	visits   [batchSize]keyspace.Visit
 	args     [][]byte
 	expected expected
+	// justTimed says that next to nothing has been done since the last request was
+	// timed, so that its end serves as the next one's start.
+	justTimed bool
 }
 
 // Received runs the commands in data, which is valid only during the call.
@@ -247,8 +250,9 @@ func (e *Engine) parseBatch(c *Client, buf []byte) (requests []request, more boo
 		if len(r.args) == 0 {
 			continue
 		}
-		if r.spec, r.err = e.table.Resolve(r.args); r.hashKey() {
-			if keys = append(keys, r.key); r.spec.Keys.Last != r.spec.Keys.First {
+		if r.spec, r.err = e.table.Resolve(r.args); r.hasKey() {
+			key := keyspace.NewKey(r.args[r.spec.Keys.First])
+			if r.key, keys = key, append(keys, key); r.spec.Keys.Last != r.spec.Keys.First {
 				keys = r.appendOtherKeys(keys)
 			}
 			if len(keys) >= batchKeys {
@@ -263,9 +267,13 @@ func (e *Engine) parseBatch(c *Client, buf []byte) (requests []request, more boo
 	return b.requests[:count], count == limit, err
 }
 
+func (r *request) hasKey() bool {
+	return r.spec != nil && r.spec.Keys.First != 0 && r.spec.Keys.First < len(r.args)
+}
+
 // hashKey sets r.key, and reports whether the command has one.
 func (r *request) hashKey() bool {
-	if r.spec == nil || r.spec.Keys.First == 0 || r.spec.Keys.First >= len(r.args) {
+	if !r.hasKey() {
 		return false
 	}
 	r.key = keyspace.NewKey(r.args[r.spec.Keys.First])
@@ -284,6 +292,7 @@ func (r *request) appendOtherKeys(keys []keyspace.Key) []keyspace.Key {
 
 // release lets go of a batch, which may point into a very large buffer.
 func (b *batch) release(requests []request) {
+	b.justTimed = false
 	clear(requests)
 	clear(b.args)
 	if b.args = b.args[:0]; cap(b.args) > keptArgs {

@@ -19,8 +19,10 @@ import (
 // are taken to be the same, unless they move a lot of bytes.
 const (
 	quickCall    = 5 * time.Microsecond
-	untimedCalls = 15
+	untimedCalls = 63
 	bulkyCall    = 32 << 10
+	// EXEC counts as such a command if it runs up to quickQueue of them.
+	quickQueue = 8
 	// strictSlowLog is the slowlog-log-slower-than below which all are timed.
 	strictSlowLog = time.Millisecond
 )
@@ -68,17 +70,18 @@ func (e *Engine) readClock() time.Duration {
 	return e.clock
 }
 
+func hasConstantCost(s *spec) bool { return s.Flags&command.Fast != 0 || s.Name == "set" }
+
 // measure follows a call that began no earlier than start.
 func (e *Engine) measure(c *Client, r *request, start time.Duration) {
 	took, s, slowerThan := e.readClock()-start, r.spec, e.cfg.SlowerThan
 	e.count(s, took)
-	fast := s.Flags&command.Fast != 0
-	if took < quickCall && (fast || s.Name == "set") && (slowerThan < 0 || slowerThan >= strictSlowLog) {
+	if took < quickCall && (hasConstantCost(s) || s == e.exec) && (slowerThan < 0 || slowerThan >= strictSlowLog) {
 		e.commandStats(s).untimed = untimedCalls
 		return
 	}
 	e.late = e.late || took >= time.Millisecond
-	e.spike(choose(fast, "fast-command", "command"), took)
+	e.spike(choose(s.Flags&command.Fast != 0, "fast-command", "command"), took)
 	if slowerThan >= 0 && took >= slowerThan && s != e.exec {
 		if e.running != nil {
 			c = e.running // a script's caller

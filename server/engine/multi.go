@@ -23,6 +23,8 @@ type transaction struct {
 	size  int
 	// some and notAll are the flags that any command has, and that any lacks.
 	some, notAll command.Flags
+	// lengthy says that EXEC may take long, and so has to be timed.
+	lengthy bool
 	// rejected says that a command could not be queued.
 	rejected bool
 
@@ -37,6 +39,7 @@ func (t *transaction) add(r *request, flags command.Flags) {
 	t.size += len(r.raw) + queuedOverhead
 	t.some |= flags
 	t.notAll |= ^flags
+	t.lengthy = t.lengthy || !hasConstantCost(r.spec) || len(t.queue) > quickQueue || len(t.raw) > bulkyCall
 }
 
 // flags returns EXEC's flags, given its own. Whether a watched key has changed

@@ -97,7 +97,11 @@ func (c *Client) release() bool {
 // the middle of another client's command.
 func (c *Client) queued() {
 	c.e.unsent.add(c)
-	if hard := c.e.cfg.OutputLimits.For(c.kind()).Hard; hard > 0 && int64(len(c.out.Buf)+len(c.pushes.Buf)-c.sent) > hard {
+	limit := &c.e.cfg.OutputLimits.Normal
+	if c.subscribed || c.replica != nil {
+		limit = c.e.cfg.OutputLimits.For(c.kind())
+	}
+	if limit.Hard > 0 && int64(len(c.out.Buf)+len(c.pushes.Buf)-c.sent) > limit.Hard {
 		c.overflowed = true
 	}
 }

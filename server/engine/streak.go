@@ -47,5 +47,5 @@ func (e *Engine) endStreak() {
 	if s.published > 0 {
 		e.sendPushes(insync.Gate{})
 	}
-	*s = streak{loans: s.loans[:0]}
+	*s, e.batch.justTimed = streak{loans: s.loans[:0]}, false
 }

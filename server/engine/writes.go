@@ -15,6 +15,9 @@ const (
 	getAckCommand = "*3\r\n$8\r\nREPLCONF\r\n$6\r\nGETACK\r\n$1\r\n*\r\n"
 )
 
+// These spare each transaction two allocations.
+var multiBytes, execBytes = []byte(multiCommand), []byte(execCommand)
+
 // writes is the state of the stream's end.
 type writes struct {
 	// db is the database that is selected there.
@@ -78,22 +81,28 @@ func (e *Engine) appendCommand(db int, args [][]byte) {
 	w := &e.writes
 	if w.block == blockDue || w.block == blockUndecided {
 		w.block = blockOpen
-		e.stream.Append([]byte(multiCommand))
+		e.stream.Append(multiBytes)
 	}
 	if db != w.db {
 		w.selectDB(db)
 	}
-	switch r := e.request; {
-	case w.block == blockIfSeveral:
-		w.block, w.scratch.Buf = blockUndecided, resp.AppendCommand(w.scratch.Buf, args...)
-	case r != nil && len(args) == len(r.args) && &args[0] == &r.args[0] && len(r.raw) > 0 && r.raw[0] == '*':
-		if len(w.scratch.Buf) > 0 {
+	r, waits := e.request, w.block == blockIfSeveral
+	if waits {
+		w.block = blockUndecided
+	} else if len(w.scratch.Buf) > 0 {
+		e.appendScratch()
+	}
+	switch own := r != nil && len(args) == len(r.args) && &args[0] == &r.args[0] && len(r.raw) > 0 && r.raw[0] == '*'; {
+	case own && (!waits || e.stream.OnlyCounts()):
+		e.stream.Append(r.raw)
+	case own:
+		w.scratch.Buf = append(w.scratch.Buf, r.raw...)
+	case e.stream.OnlyCounts():
+		e.stream.Count(resp.CommandSize(args))
+	default:
+		if w.scratch.Buf = resp.AppendCommand(w.scratch.Buf, args...); !waits {
 			e.appendScratch()
 		}
-		e.stream.Append(r.raw)
-	default:
-		w.scratch.Buf = resp.AppendCommand(w.scratch.Buf, args...)
-		e.appendScratch()
 	}
 }
 
@@ -122,7 +131,7 @@ func (e *Engine) beginOwnBlock() {
 func (e *Engine) endBlock() {
 	switch e.writes.block {
 	case blockOpen:
-		e.stream.Append([]byte(execCommand))
+		e.stream.Append(execBytes)
 	case blockUndecided:
 		e.appendScratch()
 	}

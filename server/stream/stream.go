@@ -40,14 +40,22 @@ func (s *Stream) End() int64 { return s.end }
 // Reset drops all bytes, and goes on from offset.
 func (s *Stream) Reset(offset int64) { s.start, s.end, s.chunks = offset, offset, nil }
 
+// OnlyCounts reports whether nothing would ever see the bytes that are appended.
+func (s *Stream) OnlyCounts() bool { return !s.retains && s.Tap == nil }
+
+// Count is [Stream.Append] of n bytes, for a stream that only counts.
+func (s *Stream) Count(n int) {
+	s.end += int64(n)
+	s.start = s.end
+}
+
 // Append adds bytes to the end.
 func (s *Stream) Append(p []byte) {
 	if s.Tap != nil {
 		s.Tap(p)
 	}
 	if !s.retains {
-		s.end += int64(len(p))
-		s.start = s.end
+		s.Count(len(p))
 		return
 	}
 	for len(p) > 0 {
