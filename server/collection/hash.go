@@ -7,7 +7,8 @@ import (
 )
 
 // Hash is a hash in either form. The zero value is empty. A hash in which a
-// field has had an expiry time is a table.
+// field has had an expiry time is a table. One that has had a field or value longer
+// than its Limits allow is a table to clients, but stays packed while it is small.
 //
 // A field has a place: its position if the hash is a Listpack, or else a number
 // below Stored, which changes as those of a dict.Dict do.
@@ -17,7 +18,13 @@ type Hash struct {
 	// now hides the fields whose last millisecond is before it. They stay until
 	// they are removed, which only a master decides to do.
 	now int64
+	// posing says that the hash is packed, but passes for a table.
+	posing bool
 }
+
+// maxPosing bounds the bytes of a packed hash that passes for a table. A real one
+// takes some 600 more than its contents, which matters less from here on.
+const maxPosing = 2 << 10
 
 type hashTable struct {
 	dict.Dict
@@ -36,16 +43,19 @@ func (t *hashTable) Clone() keyspace.Object {
 // without the fields that expired before now. A now of 0 hides none.
 func HashOf(it *keyspace.Item, now int64) Hash {
 	table, _ := it.Object.(*hashTable)
-	return Hash{it.Value, table, now}
+	return Hash{it.Value, table, now, it.Edited}
 }
 
 // Store makes it hold h, and leaves its expiry alone.
 func (h *Hash) Store(it *keyspace.Item) {
-	it.Type, it.Value, it.Object = keyspace.Hash, h.packed, nil
+	it.Type, it.Value, it.Object, it.Edited = keyspace.Hash, h.packed, nil, h.posing
 	if h.table != nil {
 		it.Object = h.table
 	}
 }
+
+// IsTable reports whether Redis would hold h as a table.
+func (h *Hash) IsTable() bool { return h.table != nil || h.posing }
 
 // Listpack returns the listpack that h is, or nil if it is a table.
 func (h *Hash) Listpack() listpack.Pack { return h.packed }
@@ -160,8 +170,11 @@ const KeepTTL = -1
 
 // Set gives a field a value and an expiry time, and reports whether it is new.
 func (h *Hash) Set(field, value []byte, expireAt int64, limits *Limits) (added bool) {
-	if h.table == nil && expireAt <= 0 && max(len(field), len(value)) <= limits.HashValue &&
-		len(h.packed)+len(field)+len(value) <= MaxPacked {
+	mostBytes := MaxPacked
+	if h.posing = h.posing || max(len(field), len(value)) > limits.HashValue; h.posing {
+		mostBytes = maxPosing
+	}
+	if h.table == nil && expireAt <= 0 && len(h.packed)+len(field)+len(value) <= mostBytes {
 		name := listpack.Parse(field)
 		if pos, found := h.packed.Find(name, 2); found {
 			h.packed = h.packed.Replace(h.packed.Next(pos), listpack.Parse(value))
@@ -204,7 +217,7 @@ func (t *hashTable) setDeadline(place int, at int64) {
 }
 
 func (h *Hash) unpack() {
-	if h.table != nil {
+	if h.posing = false; h.table != nil {
 		return
 	}
 	table := &hashTable{}

@@ -114,6 +114,9 @@ func collectionEncoding(it *keyspace.Item) string {
 	if s := collection.SetOf(it); it.Type == keyspace.Set && s.IsIntset() {
 		return "intset"
 	}
+	if h := collection.HashOf(it, 0); it.Type == keyspace.Hash && h.IsTable() {
+		return "hashtable"
+	}
 	if it.Type == keyspace.Bloom {
 		return "raw"
 	}

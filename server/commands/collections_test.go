@@ -141,6 +141,28 @@ func TestEditsReachNeitherSnapshotsNorCopies(t *testing.T) {
 	}
 }
 
+func TestASmallHashWithALongValuePassesForATable(t *testing.T) {
+	r := newRig()
+	long := strings.Repeat("x", 100)
+	r.ask(t, "hset h short 1")
+	r.ask(t, "hset h long %s", long)
+	it, _ := r.Keys.DB(0).Peek(keyspace.NewKey([]byte("h")))
+	if payload := rdb.Payload(it); it.Object != nil || payload[0] != 4 {
+		t.Errorf("the hash is a %T, and is saved as type %d", it.Object, payload[0])
+	}
+	for _, request := range []string{"hdel h long", "expire h 100", "copy h g", "rename g h", "hset h short 2"} {
+		if r.ask(t, "%s", request); r.ask(t, "object encoding h") != "$9 hashtable" {
+			t.Errorf("after %s it is no table", request)
+		}
+	}
+	for i := range 30 {
+		r.ask(t, "hset h %d %s", i, long)
+	}
+	if it, _ = r.Keys.DB(0).Peek(keyspace.NewKey([]byte("h"))); it.Object == nil || r.ask(t, "hlen h") != ":31" {
+		t.Errorf("a hash of 3 kB is packed, or has lost fields")
+	}
+}
+
 // RENAME shares the bytes of a list this long, so that it is edited as a copy.
 func TestMoveFromAListThatIsEditedAsACopy(t *testing.T) {
 	r := newRig()

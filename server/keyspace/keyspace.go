@@ -70,7 +70,8 @@ type Item struct {
 	// ExpireAt is the last Unix millisecond of the key's life, or 0 for no limit.
 	ExpireAt int64
 	Type     Type
-	// Edited marks a value that WriteAt has changed since it was set.
+	// Edited marks a value whose history has changed the encoding that Redis would
+	// give it: a string that WriteAt has changed, or a packed hash that would be a table.
 	Edited bool
 	// Shared promises that the bytes of Value never change, so that whoever
 	// receives the Item may keep them, on any goroutine, instead of a copy.

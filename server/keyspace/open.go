@@ -63,7 +63,7 @@ func (db *DB) Commit(k Key, it *Item) {
 func (t *table) update(c cell, name []byte, it *Item) bool {
 	h := c.header()
 	start, value, _ := layout(h)
-	if c.kind() != it.Type || c.expireAt() != it.ExpireAt || string(c[start:value]) != string(name) {
+	if c.kind() != it.Type || c.has(flagEdited) != it.Edited || c.expireAt() != it.ExpireAt || string(c[start:value]) != string(name) {
 		return false
 	}
 	if h&flagBlob != 0 {

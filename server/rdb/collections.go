@@ -178,22 +178,20 @@ func (d *decoder) limitsFor(n, mostPacked int) *collection.Limits {
 }
 
 func writeHash(w *encoder, b []byte, it *keyspace.Item) ([]byte, byte) {
-	if it.Object == nil {
-		return w.text(b, it.Value), typeHashListpack
-	}
-	h, op := collection.HashOf(it, 0), byte(typeHash)
+	h := collection.HashOf(it, 0)
 	earliest := h.Due()
-	if earliest != 0 {
-		b, op = binary.LittleEndian.AppendUint64(b, uint64(earliest)), typeHashExpiring
+	switch {
+	case !h.IsTable():
+		return w.text(b, it.Value), typeHashListpack
+	case earliest == 0:
+		return writePlainHash(w, b, it)
 	}
-	b = appendLength(b, h.Stored())
+	b = appendLength(binary.LittleEndian.AppendUint64(b, uint64(earliest)), h.Stored())
 	for place := range h.Stored() {
-		if earliest != 0 {
-			b = appendLength(b, int(max(h.ExpireAt(place)-earliest+1, 0)))
-		}
+		b = appendLength(b, int(max(h.ExpireAt(place)-earliest+1, 0)))
 		b = w.entry(w.entry(b, h.Field(place)), h.Value(place))
 	}
-	return b, op
+	return b, typeHashExpiring
 }
 
 // writeValkeyHash is writeHash for Valkey's format.
