@@ -34,6 +34,9 @@ type connection struct {
 	user, passwordFile, cacert, cert, key string
 	tls                                   bool
 	timeout                               time.Duration
+	// nodes is set for a command that also talks to data nodes.
+	nodes                      bool
+	nodeUser, nodePasswordFile string
 }
 
 // toolFunc is the work of a command that talks to sentinels.
@@ -66,16 +69,38 @@ func connect(cmd *cobra.Command, run toolFunc) *connection {
 		}
 		defer tool.Close()
 		if err = run(cmd.Context(), tool, args); err != nil && !errors.Is(err, operator.ErrNotReady) {
-			return errors.New(terminal.Escape(err.Error())) // it may quote a sentinel
+			return escaped(err)
 		}
 		return err
 	}
 	return c
 }
 
+// escaped makes an error that may quote a sentinel or a node fit to print.
+func escaped(err error) error {
+	faults, ok := err.(*operator.Faults) //nolint:errorlint // one that is wrapped has more to say
+	if !ok {
+		return errors.New(terminal.Escape(err.Error()))
+	}
+	text := faults.Summary + ":"
+	for _, cause := range faults.Causes {
+		text += "\n  " + terminal.Escape(cause)
+	}
+	return errors.New(text)
+}
+
+// password returns the one in a file, or else the one in a variable. The file may be
+// named by that variable with _FILE after it.
+func password(file, variable string) (string, error) {
+	if file = cmp.Or(file, os.Getenv(variable+"_FILE")); file != "" {
+		return operator.ReadPassword(file)
+	}
+	return os.Getenv(variable), nil
+}
+
 func (c *connection) open(cmd *cobra.Command) (_ *operator.Tool, err error) {
 	opt := operator.Options{
-		Sentinels: c.sentinels, User: cmp.Or(c.user, os.Getenv("PICKET_USER")), Password: os.Getenv("PICKET_PASSWORD"),
+		Sentinels: c.sentinels, User: cmp.Or(c.user, os.Getenv("PICKET_USER")),
 		TLS: tlsconf.Options{
 			CAFile: cmp.Or(c.cacert, os.Getenv("PICKET_CACERT")), CertFile: cmp.Or(c.cert, os.Getenv("PICKET_CERT")), KeyFile: cmp.Or(c.key, os.Getenv("PICKET_KEY")),
 		},
@@ -87,8 +112,12 @@ func (c *connection) open(cmd *cobra.Command) (_ *operator.Tool, err error) {
 	if opt.TLS.CAFile == "" && (c.tls || opt.TLS.CertFile != "" || opt.TLS.KeyFile != "") {
 		return nil, errors.New("TLS needs --cacert: the CA that signed the sentinels' certificates")
 	}
-	if file := cmp.Or(c.passwordFile, os.Getenv("PICKET_PASSWORD_FILE")); file != "" {
-		if opt.Password, err = operator.ReadPassword(file); err != nil {
+	if opt.Password, err = password(c.passwordFile, "PICKET_PASSWORD"); err != nil {
+		return nil, err
+	}
+	if c.nodes {
+		opt.NodeUser = cmp.Or(c.nodeUser, os.Getenv("PICKET_NODE_USER"))
+		if opt.NodePassword, err = password(c.nodePasswordFile, "PICKET_NODE_PASSWORD"); err != nil {
 			return nil, err
 		}
 	}

@@ -113,6 +113,10 @@ func (l *Lab) Replicas(master *Process) []*Process {
 // replicating checks that all replicas are linked to master, and returns what
 // each of these servers said.
 func (l *Lab) replicating(ctx context.Context, master *Process) (map[*Process]*group.Info, error) {
+	return linked(ctx, master, l.Replicas(master))
+}
+
+func linked(ctx context.Context, master *Process, replicas []*Process) (map[*Process]*group.Info, error) {
 	if state := master.State(); state != Running {
 		return nil, errors.Join(fmt.Errorf("the master, %s, is %s", master, state), master.Err())
 	}
@@ -124,7 +128,7 @@ func (l *Lab) replicating(ctx context.Context, master *Process) (map[*Process]*g
 		return nil, fmt.Errorf("the master, %s, says that it is a replica of %s", master, own.Master)
 	}
 	infos := map[*Process]*group.Info{master: own}
-	for _, p := range l.Replicas(master) {
+	for _, p := range replicas {
 		info, err := p.Info(ctx)
 		switch {
 		case err != nil:

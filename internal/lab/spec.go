@@ -89,6 +89,9 @@ type Spec struct {
 	// Servers[0] starts as the master, and the others as its replicas.
 	Servers   []Node
 	Sentinels []Node
+	// Shards, if above 0, makes a picket cluster instead, of the first servers:
+	// each shard has a master and Replicas replicas. The other servers are spare.
+	Shards, Replicas int
 
 	Quorum          int           // default: a majority of the sentinels
 	DownAfter       time.Duration // default: 1 s
@@ -116,6 +119,9 @@ func (s Spec) validate() error {
 	if len(s.Servers) == 0 {
 		return errors.New("a lab needs a server")
 	}
+	if need := s.Shards * (s.Replicas + 1); need > len(s.Servers) || s.Replicas < 0 {
+		return fmt.Errorf("%d servers are not enough for %d shards with %d replicas each", len(s.Servers), s.Shards, s.Replicas)
+	}
 	for _, node := range slices.Concat(s.Servers, s.Sentinels) {
 		if len(node.Command) == 0 {
 			return errors.New("a node of the lab has no command")
@@ -142,13 +148,22 @@ func (l *Lab) serverConfig(p *Process) []string {
 	if password := l.spec.Password; password != "" {
 		lines = append(lines, "requirepass "+strconv.Quote(password), "masterauth "+strconv.Quote(password))
 	}
-	if master := l.Servers[0]; p != master && !p.node.Standalone {
+	if l.spec.Shards > 0 {
+		lines = append(lines, "cluster-enabled yes")
+	} else if master := l.Servers[0]; p != master && !p.node.Standalone {
 		lines = append(lines, fmt.Sprintf("replicaof %s %d", master.Addr.Host, master.Addr.Port))
 	}
 	return append(lines, p.node.Config...)
 }
 
 func (l *Lab) sentinelConfig(p *Process) []string {
+	if l.spec.Shards > 0 {
+		lines := commonConfig(p)
+		for _, peer := range l.Sentinels {
+			lines = append(lines, fmt.Sprintf("sentinel peer %s %d", peer.Addr.Host, peer.Addr.Port))
+		}
+		return append(lines, p.node.Config...)
+	}
 	master := l.Servers[0].Addr
 	lines := append(commonConfig(p),
 		SentinelLine("monitor", fmt.Sprintf("%s %d %d", master.Host, master.Port, l.spec.Quorum)),

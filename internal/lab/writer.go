@@ -29,13 +29,9 @@ func (l *Lab) FailoverOptions(timeout time.Duration) *redis.FailoverOptions {
 	// A dial includes the lookup of the master, and go-redis leaves a silent
 	// sentinel only after it has timed out twice within one dial.
 	const repliesPerDial = 3
-	var addrs []string
-	for _, s := range l.Sentinels {
-		addrs = append(addrs, s.Addr.String())
-	}
 	return &redis.FailoverOptions{
 		MasterName:            MasterName,
-		SentinelAddrs:         addrs,
+		SentinelAddrs:         Addrs(l.Sentinels),
 		Password:              l.spec.Password,
 		Dialer:                l.spec.Network.Dial,
 		MaxRetries:            -1,

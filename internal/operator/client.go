@@ -1,5 +1,5 @@
 // Package operator is the command-line tools that talk to running sentinels:
-// status, events, switchover, and the commands that change a group.
+// status, events, switchover, and the commands that change a group or a cluster.
 //
 // They hold no rules of failover. What they print is what a sentinel said, with
 // its text escaped.
@@ -16,11 +16,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync"
-	"syscall"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	redislog "github.com/redis/go-redis/v9/logging"
 	"github.com/rs/zerolog"
 	"golang.org/x/text/encoding/unicode"
@@ -37,6 +34,9 @@ const (
 	// commitTime is how long a sentinel may take over a change before it answers.
 	commitTime  = 5 * time.Second
 	maxPassword = 4096
+
+	passwordHint     = "set PICKET_PASSWORD, or give --password-file"
+	nodePasswordHint = "set PICKET_NODE_PASSWORD, or give --node-password-file"
 )
 
 // Options say whom to ask, and how.
@@ -44,8 +44,13 @@ type Options struct {
 	// Sentinels are HOST or HOST:PORT. There must be one at least.
 	Sentinels      []string
 	User, Password string
+	// NodeUser and NodePassword are for the data nodes, which only the commands
+	// of a cluster talk to.
+	NodeUser, NodePassword string
 	// TLS is used if it names a CA.
 	TLS tlsconf.Options
+	// Dial, if set, makes the connections.
+	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 	// Timeout bounds one exchange, beyond the time that a change may take.
 	Timeout time.Duration
 	// Out takes results, and Err what is said beside them.
@@ -56,16 +61,14 @@ type Options struct {
 type Tool struct {
 	opt   Options
 	given []group.Addr
-	tls   *tlsconf.Store
 	paint terminal.Painter
 
-	mu      sync.Mutex
-	clients map[group.Addr]*redis.Client
+	sentinels, nodes links
 }
 
 // New checks opt, and connects to nobody yet. The caller closes the tool.
 func New(opt Options) (t *Tool, err error) {
-	t = &Tool{opt: opt, paint: terminal.PainterFor(opt.Out), clients: map[group.Addr]*redis.Client{}}
+	t = &Tool{opt: opt, paint: terminal.PainterFor(opt.Out)}
 	for _, text := range opt.Sentinels {
 		if text = strings.TrimSpace(text); !strings.Contains(text, ":") {
 			text += ":" + strconv.Itoa(config.DefaultPort)
@@ -77,28 +80,36 @@ func New(opt Options) (t *Tool, err error) {
 		}
 		t.given = append(t.given, addr)
 	}
+	way := route{dial: opt.Dial, timeout: opt.Timeout}
+	if way.dial == nil {
+		way.dial = new(net.Dialer).DialContext
+	}
 	switch {
 	case len(t.given) == 0:
 		return nil, errors.New("--sentinel names no sentinel")
 	case opt.Timeout <= 0:
 		return nil, errors.New("--timeout must be above 0")
 	case opt.User != "" && opt.Password == "":
-		return nil, errors.New("a user needs a password: set PICKET_PASSWORD, or give --password-file")
+		return nil, errors.New("a user needs a password: " + passwordHint)
+	case opt.NodeUser != "" && opt.NodePassword == "":
+		return nil, errors.New("--node-user needs a password: " + nodePasswordHint)
 	case opt.TLS.CAFile != "":
-		t.tls, err = tlsconf.Open(opt.TLS, zerolog.Nop())
+		way.tls, err = tlsconf.Open(opt.TLS, zerolog.Nop())
 	}
+	t.sentinels = links{route: way, kind: "sentinel", user: opt.User, password: opt.Password, passwordHint: passwordHint}
+	t.nodes = links{route: way, kind: "server", user: opt.NodeUser, password: opt.NodePassword, passwordHint: nodePasswordHint}
 	redislog.Disable() // what it would print comes back as an error
 	return t, err
 }
 
 // Close ends the tool's connections.
 func (t *Tool) Close() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, c := range t.clients {
-		c.Close()
-	}
+	t.sentinels.close()
+	t.nodes.close()
 }
+
+// NodeLogin returns the user and the password with which the tool logs in to data nodes.
+func (t *Tool) NodeLogin() (user, password string) { return t.opt.NodeUser, t.opt.NodePassword }
 
 // ReadPassword returns the one line of a file, as editors save it.
 func ReadPassword(path string) (string, error) {
@@ -118,60 +129,12 @@ func ReadPassword(path string) (string, error) {
 	return string(password), nil
 }
 
-func (t *Tool) client(addr group.Addr) *redis.Client {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.clients[addr] == nil {
-		t.clients[addr] = redis.NewClient(&redis.Options{
-			Addr: addr.String(), Username: t.opt.User, Password: t.opt.Password, Protocol: 2, DisableIdentity: true,
-			// A command is sent once, and its context alone limits it.
-			MaxRetries: -1, DialerRetries: 1, DialTimeout: t.opt.Timeout, ReadTimeout: -1, WriteTimeout: -1, ContextTimeoutEnabled: true,
-			Dialer: func(ctx context.Context, network, address string) (net.Conn, error) {
-				conn, err := new(net.Dialer).DialContext(ctx, network, address)
-				if err != nil || t.tls == nil {
-					return conn, err
-				}
-				return secured{t.tls.Client(conn)}, nil
-			},
-		})
-	}
-	return t.clients[addr]
-}
-
-// secured is a TLS connection that puts a refusal into words at once. go-redis
-// strips a layer off the errors of a connection's first exchange, and with it the
-// type by which [tlsconf.Refusal] knows them.
-type secured struct{ net.Conn }
-
-func (c secured) Read(p []byte) (int, error)  { return worded(c.Conn.Read(p)) }
-func (c secured) Write(p []byte) (int, error) { return worded(c.Conn.Write(p)) }
-
-func worded(n int, err error) (int, error) {
-	if why := tlsconf.Refusal(err); why != "" {
-		return n, errors.New(strings.TrimSuffix(why, ": check tls-replication"))
-	}
-	return n, err
-}
-
-// do sends one command. An error is a [refusal] if the sentinel understood the
-// command and declined it.
-func (t *Tool) do(ctx context.Context, addr group.Addr, limit time.Duration, words ...string) (*redis.Cmd, error) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	args := make([]any, len(words))
-	for i, word := range words {
-		args[i] = word
-	}
-	cmd := t.client(addr).Do(ctx, args...)
-	return cmd, t.explain(cmd.Err())
-}
-
 func (t *Tool) change(ctx context.Context, addr group.Addr, words ...string) error {
-	_, err := t.do(ctx, addr, t.opt.Timeout+commitTime, append([]string{"SENTINEL"}, words...)...)
+	_, err := t.sentinels.do(ctx, addr, t.opt.Timeout+commitTime, append([]string{"SENTINEL"}, words...)...)
 	return err
 }
 
-// refusal is a sentinel's error reply.
+// refusal is an error reply.
 type refusal string
 
 func (r refusal) Error() string {
@@ -193,33 +156,8 @@ const (
 	duplicate   = "ERR Duplicate master name"
 )
 
-// explain puts an error into words that say what to do.
-func (t *Tool) explain(err error) error {
-	_, isReply := errors.AsType[redis.Error](err)
-	timeout, isNet := errors.AsType[net.Error](err)
-	switch {
-	case err == nil:
-		return nil
-	case isReply && strings.HasPrefix(err.Error(), "NOAUTH"):
-		return errors.New("it wants a password: set PICKET_PASSWORD, or give --password-file")
-	case isReply && strings.HasPrefix(err.Error(), "WRONGPASS"):
-		return errors.New("it does not accept the user or the password")
-	case isReply && (strings.HasPrefix(err.Error(), "ERR unknown command") || strings.HasPrefix(err.Error(), "ERR unknown subcommand")):
-		return errors.New("it is not a picket sentinel")
-	case isReply:
-		return refusal(err.Error())
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return errors.New("connection refused")
-	case isNet && timeout.Timeout():
-		return errors.New("no answer in time")
-	case t.tls == nil && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
-		return errors.New("it closed the connection; if it speaks TLS, give --cacert")
-	}
-	return err
-}
-
 func fetch[T status.Cluster | status.History](ctx context.Context, t *Tool, addr group.Addr, words ...string) (doc T, err error) {
-	cmd, err := t.do(ctx, addr, t.opt.Timeout, append([]string{"PICKET"}, words...)...)
+	cmd, err := t.sentinels.do(ctx, addr, t.opt.Timeout, append([]string{"PICKET"}, words...)...)
 	if err != nil {
 		return doc, err
 	}

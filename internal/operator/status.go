@@ -18,6 +18,9 @@ const (
 	waitPeriod  = 200 * time.Millisecond
 )
 
+// Control sequences of a terminal.
+const home, clearLine, clearRest, noWrap, wrap = "\x1b[H", "\x1b[K", "\x1b[J", "\x1b[?7l", "\x1b[?7h"
+
 // ErrNotReady is the verdict of a status that has been printed, and says why.
 var ErrNotReady = errors.New("not every group could fail over")
 
@@ -32,7 +35,7 @@ type StatusOptions struct {
 }
 
 // Status prints the status. It returns [ErrNotReady] unless there are groups and
-// each could fail over.
+// each could fail over, and their cluster, if they make one, is healthy.
 func (t *Tool) Status(ctx context.Context, opt StatusOptions) error {
 	if opt.Watch {
 		return t.watch(ctx, opt)
@@ -58,13 +61,22 @@ func (t *Tool) Status(ctx context.Context, opt StatusOptions) error {
 	return nil
 }
 
+// Document returns the status that [Tool.Status] would show.
+func (t *Tool) Document(ctx context.Context) (status.Cluster, error) {
+	a, err := t.askAny(ctx)
+	return a.Cluster, err
+}
+
 func ready(c status.Cluster) bool {
+	if c.SlotMap != nil && !c.SlotMap.Healthy() {
+		return false
+	}
 	return len(c.Groups) > 0 && !slices.ContainsFunc(c.Groups, func(g status.Group) bool { return !g.Readiness.Ready })
 }
 
 // whole reports whether any one process could be stopped next.
 func whole(c status.Cluster) bool {
-	return ready(c) && !slices.ContainsFunc(c.Groups, troubled) &&
+	return ready(c) && (c.SlotMap == nil || len(c.SlotMap.Moves) == 0) && !slices.ContainsFunc(c.Groups, troubled) &&
 		!slices.ContainsFunc(c.Sentinels, func(s status.Sentinel) bool { return !s.Up || !s.Voter })
 }
 
@@ -116,7 +128,6 @@ func (t *Tool) watch(ctx context.Context, opt StatusOptions) error {
 // frame returns what puts as much of text as fits in place of a terminal's
 // content, without flicker. Long lines are cut off.
 func frame(text string, rows int) string {
-	const home, clearLine, clearRest, noWrap, wrap = "\x1b[H", "\x1b[K", "\x1b[J", "\x1b[?7l", "\x1b[?7h"
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	if room := rows - 2; room > 0 && len(lines) > room+1 {
 		lines = append(lines[:room], fmt.Sprintf("(%d more lines)", len(lines)-room))

@@ -60,6 +60,10 @@ func (t *Tool) tables(a answer, named bool) string {
 	if len(a.Groups) != 1 {
 		parts = append(parts, t.tally(a.Groups))
 	}
+	if a.SlotMap != nil {
+		// It goes above the groups, where a terminal that is too short still shows it.
+		parts = slices.Insert(parts, 1, t.clusterTable(a.Cluster))
+	}
 	return strings.Join(parts, "\n")
 }
 

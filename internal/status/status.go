@@ -25,6 +25,9 @@ type Cluster struct {
 	Term      uint64           `json:"term"`
 	Sentinels []Sentinel       `json:"sentinels"` // by address
 	Groups    []Group          `json:"groups"`    // by name
+	// SlotMap is nil unless some groups are the shards of a cluster. A document
+	// about chosen groups has none.
+	SlotMap *SlotMap `json:"slotMap,omitempty"`
 }
 
 // Sentinel is a member of the cluster.
