@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/shard"
 )
 
 const (
@@ -35,6 +36,7 @@ var (
 // request is something that only the leader can do: one of its fields is set.
 type request struct {
 	Write  *write           `json:"write,omitempty"`
+	Slots  *shard.Change    `json:"slots,omitempty"`
 	Forget group.SentinelID `json:"forget,omitempty"`
 }
 
@@ -84,23 +86,9 @@ func (n *Node) Records() []*group.Record { return n.fsm.records() }
 // After success, and as a rule after [ErrConflict], [Node.Record] is at least
 // as new as the outcome. The other errors are [ErrNoLeader] and [ErrUnknown].
 func (n *Node) Commit(ctx context.Context, r *group.Record) (*group.Record, error) {
-	// JSON would store other text in the place of any that is not UTF-8.
-	if r.Name == "" || !utf8.ValidString(r.Name) {
-		return nil, fmt.Errorf("group name %q is empty or not UTF-8", r.Name)
-	}
-	if !utf8.ValidString(r.Settings.AuthUser) || !utf8.ValidString(r.Settings.AuthPass) {
-		return nil, fmt.Errorf("the auth-user or auth-pass of group %q is not UTF-8", r.Name)
-	}
-	data, err := json.Marshal(r)
+	err := checkRecord(r)
 	if err != nil {
 		return nil, err
-	}
-	if len(data) > MaxRecordSize {
-		return nil, fmt.Errorf("the record takes %d bytes, and the limit is %d", len(data), MaxRecordSize)
-	}
-	// An entry that cannot be read back would stop every member, at every start.
-	if err := json.Unmarshal(data, new(group.Record)); err != nil {
-		return nil, fmt.Errorf("the record of group %q is not valid: %w", r.Name, err)
 	}
 	stored := r.Clone()
 	if stored.Version, err = n.submit(ctx, request{Write: &write{Name: r.Name, Version: r.Version, Record: r}}); err != nil {
@@ -109,7 +97,29 @@ func (n *Node) Commit(ctx context.Context, r *group.Record) (*group.Record, erro
 	return stored, nil
 }
 
-// Delete removes a record, on the same terms as [Node.Commit].
+func checkRecord(r *group.Record) error {
+	// JSON would store other text in the place of any that is not UTF-8.
+	if r.Name == "" || !utf8.ValidString(r.Name) {
+		return fmt.Errorf("group name %q is empty or not UTF-8", r.Name)
+	}
+	if !utf8.ValidString(r.Settings.AuthUser) || !utf8.ValidString(r.Settings.AuthPass) {
+		return fmt.Errorf("the auth-user or auth-pass of group %q is not UTF-8", r.Name)
+	}
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	if len(data) > MaxRecordSize {
+		return fmt.Errorf("the record takes %d bytes, and the limit is %d", len(data), MaxRecordSize)
+	}
+	// An entry that cannot be read back would stop every member, at every start.
+	if err := json.Unmarshal(data, new(group.Record)); err != nil {
+		return fmt.Errorf("the record of group %q is not valid: %w", r.Name, err)
+	}
+	return nil
+}
+
+// Delete removes a record that is no shard's, on the same terms as [Node.Commit].
 func (n *Node) Delete(ctx context.Context, name string, version uint64) error {
 	_, err := n.submit(ctx, request{Write: &write{Name: name, Version: version}})
 	return err
@@ -177,6 +187,9 @@ func (c *cluster) execute(ctx context.Context, req request) result {
 	if c.transferring.Load() {
 		return result{Verdict: again}
 	}
+	if req.Slots != nil {
+		return c.propose(ctx, command{Slots: req.Slots})
+	}
 	if req.Write == nil {
 		return c.forget(ctx, req.Forget)
 	}
@@ -189,7 +202,9 @@ func (c *cluster) execute(ctx context.Context, req request) result {
 
 // propose commits one entry. Raft writes all that are waiting in one batch.
 func (c *cluster) propose(ctx context.Context, cmd command) result {
-	cmd.Format = logFormat
+	if cmd.Format = plainFormat; cmd.Slots != nil {
+		cmd.Format = mapFormat
+	}
 	data, err := json.Marshal(cmd)
 	if err != nil {
 		return result{Verdict: unknown}

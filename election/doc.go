@@ -1,6 +1,6 @@
 // Package election is the sentinels' Raft: a replicated compare-and-set store
-// of group records, the membership of the cluster that holds it, and a channel
-// for reports between its members. It knows nothing about failover.
+// of group records and the slot map, the membership of the cluster that holds it,
+// and a channel for reports between its members. It knows nothing about failover.
 // docs/raft.md describes forming, merging and replacement.
 //
 // Raft knows a member by its id alone, which also serves as its Raft address.
@@ -10,8 +10,9 @@
 // # Stored formats
 //
 // A log entry is the JSON of [command], and a snapshot the JSON of [image].
-// Both begin with "format", which is 1. A member that meets a format it does
-// not know stops, for skipping it would leave members with different records.
+// Both begin with "format", which is 2 if they hold a slot map and otherwise 1. A
+// member that meets a format it does not know stops, for skipping it would leave
+// members with different records.
 //
 // The file "committed" holds the index and term of the last entry known to be
 // committed, as two big-endian 64-bit words. It is a hint that is checked

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/shard"
 )
 
 // maxBacklog is how many changes may wait before those of one group merge.
@@ -35,6 +36,8 @@ type Change struct {
 	// Old is the New of this group's previous change. It is nil for a new
 	// group, as New is for a deleted one.
 	Old, New *group.Record
+	// OldMap and NewMap are the same for the slot map. A change of it has no Name.
+	OldMap, NewMap *shard.Map
 }
 
 // Changes returns the feed of changes, in commit order, for one receiver. It
@@ -59,7 +62,7 @@ func (f *feed) push(c Change) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if i, ok := f.latest[c.Name]; ok && c.Kind != Reset && len(f.backlog) >= maxBacklog {
-		f.backlog[i].Kind, f.backlog[i].New = c.Kind, c.New
+		f.backlog[i].Kind, f.backlog[i].New, f.backlog[i].NewMap = c.Kind, c.New, c.NewMap
 		return
 	}
 	if c.Kind == Reset {
@@ -89,7 +92,7 @@ func (f *feed) deliver(ctx context.Context) {
 			return
 		}
 		for _, c := range f.take() {
-			if c.Kind != Reset && c.Old == nil && c.New == nil {
+			if c.Kind != Reset && c.Old == nil && c.New == nil && c.NewMap == nil {
 				continue // made and deleted while it waited
 			}
 			select {

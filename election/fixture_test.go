@@ -13,6 +13,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/fixture"
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/shard"
 	"github.com/picket-ha/picket/internal/statefile"
 )
 
@@ -57,9 +58,11 @@ func TestFixtures(t *testing.T) {
 				t.Fatal(err)
 			}
 			if i == 0 {
+				s.commitMap(&shard.Change{Map: fullMap(1), Records: shardRecords()})
 				s.snapshot()
 			}
 		}
+		s.commitMap(&shard.Change{Replaces: s.Map().Revision(), Map: fullMap(2), Guards: map[string]uint64{"a": s.Record("a").Version}})
 		s.stop()
 		if err := errors.Join(os.Remove(filepath.Join(s.stateDir(), "lock")), os.CopyFS(dir, os.DirFS(s.stateDir()))); err != nil {
 			t.Fatal(err)
@@ -71,6 +74,13 @@ func TestFixtures(t *testing.T) {
 		}
 		if seat := f.state.Roster[self.ID]; !f.established() || self.Cluster.ID == "" || self.Cluster.Quorum != 1 || seat.Token != self.Token || seat.Addr.IsZero() {
 			t.Errorf("the member is %+v, and the roster %+v", self, f.state.Roster)
+		}
+		var wantMap *shard.Map
+		if strings.HasSuffix(t.Name(), "format-2") {
+			wantMap = fullMap(2)
+		}
+		if got := f.slotMap(); !reflect.DeepEqual(got, wantMap) || got != nil && !f.record("b").Shard {
+			t.Errorf("the slot map is %+v, want %+v", got, wantMap)
 		}
 		for _, name := range names {
 			got, want := f.record(name), fullRecord(name)

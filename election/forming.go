@@ -261,7 +261,9 @@ func (f *former) mustYield(ours, rival card) bool {
 	}
 	lower := cmp.Or(cmp.Compare(ours.Stage, rival.Stage), compareRank(ours, rival)) < 0
 	stillborn := ours.Stage < established && !ours.Led
-	if !rival.Led || (!lower && !stillborn) {
+	// A slot map in use is never given up, not even for another.
+	pinned := ours.Led && f.node.Map() != nil
+	if !rival.Led || (!lower && !stillborn) || pinned {
 		f.outranked = time.Time{}
 		return false
 	}

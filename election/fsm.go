@@ -14,16 +14,24 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/shard"
 	"github.com/picket-ha/picket/internal/statefile"
 )
 
-const logFormat = 1
+// The formats of entries and snapshots. Only those that hold a slot map take the
+// second, so that sentinels without one can be of either release.
+const (
+	plainFormat = 1
+	mapFormat   = 2
+	logFormat   = mapFormat // the latest
+)
 
-// command is a log entry. It either writes one record or changes the roster.
+// command is a log entry. It writes one record, or changes the slot map or the roster.
 type command struct {
 	Format int `json:"format"`
 
-	Write *write `json:"write,omitempty"`
+	Write *write        `json:"write,omitempty"`
+	Slots *shard.Change `json:"slots,omitempty"`
 
 	Establish bool             `json:"establish,omitempty"`
 	Seat      *seat            `json:"seat,omitempty"`
@@ -53,10 +61,11 @@ type image struct {
 	Established bool                      `json:"established"`
 	Roster      map[group.SentinelID]seat `json:"roster"`
 	Records     map[string]*group.Record  `json:"records"`
+	Map         *shard.Map                `json:"map,omitempty"`
 }
 
 func newImage() image {
-	return image{Format: logFormat, Roster: map[group.SentinelID]seat{}, Records: map[string]*group.Record{}}
+	return image{Format: plainFormat, Roster: map[group.SentinelID]seat{}, Records: map[string]*group.Record{}}
 }
 
 // Persist implements raft.FSMSnapshot.
@@ -113,6 +122,9 @@ func (f *fsm) load(s *store) error {
 	}
 	for _, r := range f.records() {
 		f.publish(Change{Kind: Replayed, Name: r.Name, New: r})
+	}
+	if m := f.slotMap(); m != nil {
+		f.publish(Change{Kind: Replayed, NewMap: m})
 	}
 	return nil
 }
@@ -201,6 +213,9 @@ func (f *fsm) apply(entry *raft.Log) (verdict, error) {
 	if cmd.Write != nil {
 		return f.write(cmd.Write, entry.Index), nil
 	}
+	if cmd.Slots != nil {
+		return f.writeMap(cmd.Slots, entry.Index), nil
+	}
 	f.state.Established = f.state.Established || cmd.Establish
 	if cmd.Seat != nil {
 		f.state.Roster[cmd.Seat.ID] = *cmd.Seat
@@ -221,7 +236,7 @@ func checkFormat(format int) error {
 
 func (f *fsm) write(w *write, index uint64) verdict {
 	old := f.state.Records[w.Name]
-	if versionOf(old) != w.Version {
+	if versionOf(old) != w.Version || w.Record == nil && f.state.Map != nil && f.state.Map.Index(w.Name) >= 0 {
 		return conflict
 	}
 	if w.Record == nil {
@@ -230,16 +245,19 @@ func (f *fsm) write(w *write, index uint64) verdict {
 		w.Record.Version = index
 		f.state.Records[w.Name] = w.Record
 	}
-	kind := Live
-	if index <= f.horizon {
-		kind = CaughtUp
-	}
-	f.announce(Change{Kind: kind, Name: w.Name, Old: old, New: w.Record})
+	f.announce(Change{Kind: f.kindAt(index), Name: w.Name, Old: old, New: w.Record})
 	return done
 }
 
+func (f *fsm) kindAt(index uint64) Kind {
+	if index <= f.horizon {
+		return CaughtUp
+	}
+	return Live
+}
+
 func (f *fsm) announce(c Change) {
-	if !f.loading && versionOf(c.Old) != versionOf(c.New) {
+	if !f.loading && (versionOf(c.Old) != versionOf(c.New) || c.OldMap.Revision() != c.NewMap.Revision()) {
 		f.publish(c)
 	}
 }
@@ -285,6 +303,7 @@ func (f *fsm) Restore(data io.ReadCloser) error {
 	for _, r := range f.records() {
 		f.announce(Change{Kind: CaughtUp, Name: r.Name, Old: old.Records[r.Name], New: r})
 	}
+	f.announce(Change{Kind: CaughtUp, OldMap: old.Map, NewMap: im.Map})
 	f.notify()
 	return nil
 }

@@ -30,7 +30,7 @@ type Recovery struct {
 // The cluster keeps its id and gets a new generation, which shuts the former
 // members out of the log; one that returns drops its own and joins afresh.
 // Every record gets a version above any that the old cluster can have reached,
-// and is marked as recovered.
+// and is marked as recovered, as the slot map is.
 func Recover(stateDir string) (rec Recovery, err error) {
 	if _, err := os.Stat(filepath.Join(stateDir, identityFile)); err != nil {
 		return rec, fmt.Errorf("no sentinel has its state in %s: %w", stateDir, err)
@@ -59,6 +59,9 @@ func Recover(stateDir string) (rec Recovery, err error) {
 	clear(im.Roster)
 	for _, r := range im.Records {
 		r.Version, r.Recovered = im.Applied.Index, true
+	}
+	if im.Map != nil {
+		im.Map.Recovered = true
 	}
 	self.Log, self.Cluster.Generation = newLogName(), im.Applied.Index
 	fresh, err := home.create(self, zerolog.Nop(), func(s *store) error { return s.seed(im, self.ID) })

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/picket-ha/picket/internal/slot"
 )
@@ -16,8 +17,8 @@ const MaxShards = 256
 type Map struct {
 	// ID is random, and names the cluster for good.
 	ID string `json:"id"`
-	// Serial grows with each commit, and starts at 1. Unlike a Raft index it
-	// outlasts the sentinels, since the nodes store it and refuse a lower one.
+	// Serial starts at 1, and grows with each commit but one that sets Recovered. Unlike
+	// a Raft index it outlasts the sentinels, since the nodes store it and refuse a lower one.
 	Serial uint64 `json:"serial"`
 	// Recovered is set while the map may be older than the nodes'. Until every
 	// shard's master has been heard, nothing changes but for taking a newer one.
@@ -71,6 +72,8 @@ type Move struct {
 	// Tries counts the attempts that have failed, and Problem says why the last did.
 	Tries   int    `json:"tries,omitempty"`
 	Problem string `json:"problem,omitempty"`
+	// RetryAt is when a move whose last attempt failed may begin again.
+	RetryAt time.Time `json:"retryAt,omitzero"`
 	// Cancelled keeps a move that is undone from being queued again.
 	Cancelled bool `json:"cancelled,omitempty"`
 }
