@@ -42,7 +42,7 @@ linters:
           deny:
             - {pkg: github.com/picket-ha/picket/server, desc: the server and the sentinel never import each other}
         pure:
-          files: ["**/sentinel/failover/*.go", "**/server/insync/*.go"]
+          files: ["**/sentinel/failover/*.go", "**/sentinel/sharding/*.go", "**/server/insync/*.go"]
           deny:
             - {pkg: net, desc: decision code does no I/O}
             - {pkg: sync, desc: decision code has one owner and no goroutines}
@@ -55,7 +55,7 @@ linters:
       - std-error-handling
     rules:
       - linters: [forbidigo]
-        path-except: ^(sentinel/failover|server/insync|internal/sim)/
+        path-except: ^(sentinel/failover|sentinel/sharding|server/insync|internal/sim)/
 
 formatters:
   enable:

@@ -81,6 +81,19 @@ const (
 	PicketInCharge Type = "-stock-in-charge"
 )
 
+// picket's events about the slot map.
+const (
+	ShardAdded   Type = "+shard"
+	ShardRemoved Type = "-shard"
+	// MoveBegan says that slots are being copied, and MoveSwitched that they have
+	// their new owner. After MoveUndone they stay where they were, for now.
+	MoveBegan    Type = "+move"
+	MoveSwitched Type = "+switch-slots"
+	MoveUndone   Type = "-move"
+	// MovesGivenUp says that a move has failed so often that no more are tried.
+	MovesGivenUp Type = "-moves-given-up"
+)
+
 // picket's events for people. They reach the log, the history and webhooks, but
 // neither pub/sub nor scripts.
 const (
@@ -119,7 +132,7 @@ func (t Type) level() zerolog.Level {
 		return zerolog.DebugLevel
 	case Reboot, ReplicaAdded, SentinelAdded, SentinelAddressSwitch, ConvertToReplica, FixReplicaConfig,
 		StateSendPromotion, StateWaitPromotion, ReconfSent, ReconfInProgress, ReconfDone,
-		ReplicaRemoved, SentinelRemoved, InSync, Leader:
+		ReplicaRemoved, SentinelRemoved, InSync, Leader, ShardAdded, ShardRemoved, MoveBegan, MoveSwitched:
 		return zerolog.InfoLevel
 	}
 	return zerolog.WarnLevel

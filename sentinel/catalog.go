@@ -27,6 +27,8 @@ type entry struct {
 	Local    config.Local   `json:"local"`
 	// Added says that it came from SENTINEL MONITOR.
 	Added bool `json:"added,omitempty"`
+	// Shard says that it came from the slot map, and goes with it. Only Local counts then.
+	Shard bool `json:"shard,omitempty"`
 }
 
 // storedGroup is a group that a command has changed. File is what the config
@@ -156,7 +158,7 @@ func (c *catalog) leastQuorum() (least int) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	for _, e := range c.groups {
-		if least == 0 || e.Settings.Quorum < least {
+		if !e.Shard && (least == 0 || e.Settings.Quorum < least) {
 			least = e.Settings.Quorum
 		}
 	}

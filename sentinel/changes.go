@@ -46,6 +46,9 @@ func (s *supervisor) catalogChanged(name string) {
 
 // Remove implements api.Backend.
 func (s *supervisor) Remove(_ context.Context, name string) error {
+	if isShard(s.raft.Record(name)) {
+		return errShard(name, "be removed by itself")
+	}
 	v, _ := s.Group(name)
 	if err := s.catalog.change(name, func(entry) *entry { return nil }); err != nil {
 		return err
@@ -67,12 +70,14 @@ func (s *supervisor) Set(ctx context.Context, name string, changes []config.Chan
 		return o
 	}
 	rec := s.raft.Record(name)
-	shared := rec != nil && rec.WatchedBy(s.raft.ID())
+	shared := rec != nil && (rec.Shard || rec.WatchedBy(s.raft.ID()))
 	if shared {
 		err := s.amend(ctx, name, func(r *group.Record) (*group.Record, error) {
 			next := r.Clone()
 			if next.Settings = apply(config.Options{Settings: r.Settings}).Settings; next.Settings == r.Settings {
 				return nil, nil
+			} else if next.Shard && next.Settings.Async {
+				return nil, errShard(name, "have durability async")
 			}
 			return next, nil
 		})

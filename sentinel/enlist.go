@@ -14,6 +14,9 @@ func enlisted(rec, draft *group.Record, self group.SentinelID, e *entry) *group.
 	if e == nil {
 		return withoutWatchers(rec, func(w group.Watcher) bool { return w.ID == self })
 	}
+	if e.Shard {
+		return withShardWatcher(rec, self)
+	}
 	me := group.Watcher{ID: self, Seed: e.Seed, Configured: e.Settings, Added: e.Added}
 	if rec != nil && slices.Contains(rec.Watchers, me) {
 		return nil
@@ -28,11 +31,22 @@ func enlisted(rec, draft *group.Record, self group.SentinelID, e *entry) *group.
 		next = rec.Clone()
 		before := predecessor(rec, me)
 		next.Settings = next.Settings.Edited(before.Configured, me.Configured)
+		next.Settings.Async = next.Settings.Async && !next.Shard
 		if _, known := next.Node(e.Seed); !known && e.Seed != before.Seed {
 			next.Replicas = append(next.Replicas, group.Node{Addr: e.Seed, Seed: true})
 		}
 	}
 	next.Watchers = append(slices.DeleteFunc(next.Watchers, func(w group.Watcher) bool { return w.ID == self }), me)
+	return next
+}
+
+// withShardWatcher adds a watcher that was told nothing. It never starts a group.
+func withShardWatcher(rec *group.Record, self group.SentinelID) *group.Record {
+	if !isShard(rec) || rec.WatchedBy(self) {
+		return nil
+	}
+	next := rec.Clone()
+	next.Watchers = append(next.Watchers, group.Watcher{ID: self, Configured: group.DefaultSettings(0), Added: true})
 	return next
 }
 
@@ -86,7 +100,7 @@ func withoutWatchers(rec *group.Record, gone func(group.Watcher) bool) *group.Re
 	}
 	next := rec.Clone()
 	next.Watchers = slices.DeleteFunc(next.Watchers, gone)
-	next.Ended = len(next.Watchers) == 0
+	next.Ended = len(next.Watchers) == 0 && !next.Shard
 	return next
 }
 

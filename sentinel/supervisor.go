@@ -12,6 +12,7 @@ import (
 	"github.com/picket-ha/picket/election"
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/logging"
+	"github.com/picket-ha/picket/internal/shard"
 	"github.com/picket-ha/picket/internal/status"
 	"github.com/picket-ha/picket/monitor"
 	"github.com/picket-ha/picket/notify"
@@ -48,6 +49,7 @@ type supervisor struct {
 	catalog  *catalog
 	reports  *reports
 	address  *address
+	steward  *steward
 	yielding yielding
 	rankDue  *time.Timer
 	// Each holds a token for every round or chore that is under way.
@@ -103,12 +105,15 @@ func newSupervisor(cfg *config.Config, log *logging.Log, shutdown func()) (*supe
 		return nil, errors.Join(err, s.raft.Close())
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.monitor = monitor.New()
+	s.monitor, s.steward = monitor.New(), newSteward(s)
 	s.address = &address{cfg: cfg, set: s.raft.SetAddr}
 	s.applyGlobals(s.catalog.globals())
 	s.raft.SetQuorum(s.catalog.leastQuorum())
 	s.rankDue = time.NewTimer(0)
 	s.readCluster()
+	for _, rec := range s.raft.Shards().Records {
+		s.followShard(rec.Name)
+	}
 	for _, name := range s.catalog.names() {
 		s.tell(name, func(*mailbox) {})
 	}
@@ -158,10 +163,10 @@ func (s *supervisor) run() {
 		case <-s.raft.HelloChanged():
 			s.greet()
 		case <-s.rankDue.C:
-			s.raft.SetRank(rank(s.raft.Records()))
+			s.raft.SetRank(rank(s.raft.Records(), s.raft.Map()))
 		case <-review.C:
 			records := s.raft.Records()
-			s.raft.SetRank(rank(records))
+			s.raft.SetRank(rank(records, s.raft.Map()))
 			s.avoidMasters(records)
 			s.tellLeader(&story, time.Now())
 		}
@@ -172,8 +177,21 @@ func (s *supervisor) dispatch(change election.Change) {
 	post := func(m *mailbox) { m.changes = append(m.changes, change) }
 	if change.Kind == election.Reset {
 		s.readCluster()
+		for _, name := range s.catalog.names() {
+			s.followShard(name)
+		}
 		s.tellAll(post)
 		return
+	}
+	if change.NewMap != nil {
+		s.mapChanged(change)
+		return
+	}
+	if isShard(change.Old) || isShard(change.New) {
+		s.steward.rounds.Kick()
+	}
+	if isShard(change.Old) != isShard(change.New) || change.Kind == election.Replayed {
+		s.followShard(change.Name)
 	}
 	s.tell(change.Name, post)
 	// A cluster that has just enrolled nodes must not lose a merge.
@@ -193,10 +211,13 @@ func (s *supervisor) readCluster() {
 	s.cluster.Store(&clusterView{self: s.raft.ID(), Status: s.raft.Status(), members: s.raft.Members()})
 }
 
-// rank says how much a cluster has to lose if it meets another: first the nodes
-// that it owns, then the failovers that it has seen through.
-func rank(records []*group.Record) (rank uint64) {
-	const owner = 1 << 63
+// rank says how much a cluster has to lose if it meets another: first a slot map,
+// then the nodes that it owns, then the failovers that it has seen through.
+func rank(records []*group.Record, slots *shard.Map) (rank uint64) {
+	const owner, sharded = 1 << 63, 1 << 62
+	if slots != nil {
+		return owner | sharded | slots.Serial
+	}
 	for _, r := range records {
 		if r.Durability.Ordered() {
 			rank = max(rank, owner|r.Epoch)
@@ -277,6 +298,7 @@ func (s *supervisor) close() error {
 	for _, w := range watches {
 		w.rounds.Stop()
 	}
+	s.steward.rounds.Stop()
 	s.tasks.Wait()
 	s.monitor.Close()
 	s.migration.prober.Close()

@@ -76,6 +76,7 @@ type shown struct {
 	nodes      map[group.Addr]*monitor.Node
 	started    time.Time
 	sdown      group.Node // the master, if it is SDOWN
+	odown      group.Node // a shard's master, if it is ODOWN
 	odownSince time.Time
 	wait       string
 	company    companyShown
@@ -170,7 +171,7 @@ func (w *watch) round(now time.Time) {
 	w.flagged = w.flagsDown(rec, view, cluster, now)
 	w.herald.observe(w, rec, view, cluster, now)
 	w.decide(rec, view, cluster, now)
-	w.show(rec)
+	w.show(rec, view)
 	if events := w.herald.take(); w.entry != nil {
 		w.s.notifier.Emit(events...)
 	}
@@ -354,7 +355,7 @@ func (w *watch) explain(reason failover.Reason, now time.Time) {
 	}
 }
 
-func (w *watch) show(rec *group.Record) {
+func (w *watch) show(rec *group.Record, view failover.View) {
 	next := shown{draft: w.draft, nodes: w.nodes, started: w.shown.Load().started, odownSince: w.herald.odownSince, company: w.company.shown}
 	if w.flagged {
 		next.sdown = rec.Master
@@ -362,5 +363,11 @@ func (w *watch) show(rec *group.Record) {
 	if w.reason.Kind != failover.Healthy && rec == w.record {
 		next.wait = w.reason.String()
 	}
+	if rec.Shard && failover.ODown(rec, view) {
+		next.odown = rec.Master
+	}
 	w.shown.Store(&next)
+	if rec.Shard && w.leadTerm != 0 {
+		w.s.steward.rounds.Kick()
+	}
 }

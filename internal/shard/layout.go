@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/picket-ha/picket/internal/group"
 )
@@ -33,6 +34,12 @@ type Group struct {
 	Changing bool   `json:"changing,omitempty"`
 	Master   Node   `json:"master"`
 	Replicas []Node `json:"replicas,omitempty"`
+}
+
+// Equal reports whether g and other say the same.
+func (g Group) Equal(other Group) bool {
+	return g.Epoch == other.Epoch && g.Term == other.Term && g.Changing == other.Changing &&
+		g.Master == other.Master && slices.Equal(g.Replicas, other.Replicas)
 }
 
 // Node is a data node, with the leader's view of it.

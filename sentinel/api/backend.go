@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/shard"
 	"github.com/picket-ha/picket/internal/status"
 	"github.com/picket-ha/picket/sentinel/config"
 	"github.com/picket-ha/picket/sentinel/stock"
@@ -50,6 +51,8 @@ type Backend interface {
 	// ForgetReplica and ForgetSentinel drop one that this sentinel sees down.
 	ForgetReplica(ctx context.Context, name string, addr group.Addr) error
 	ForgetSentinel(ctx context.Context, id group.SentinelID) error
+	// Reshard carries out a request about the slot map, and returns the map that results.
+	Reshard(ctx context.Context, req shard.Request) (*shard.Map, error)
 	// SetGlobals replaces [Self.Globals]. Calls do not overlap.
 	SetGlobals(ctx context.Context, globals config.Globals) error
 

@@ -58,7 +58,7 @@ func (s *Server) commands() *command.Table[handler] {
 				{Name: "no-touch", Arity: 3, Flags: public, Handler: onOrOff, Syntax: "(ON|OFF)", Summary: "Do nothing: a sentinel has no keys."},
 				{Name: "capa", Arity: -3, Flags: public, Handler: replyOK, Syntax: "<capability> ...", Summary: "Do nothing: no reply depends on them."},
 			}},
-			{Name: "picket", Arity: -2, ACL: privileged, Summary: "Commands for picket's tools, and between sentinels.", Subcommands: append(s.documents(),
+			{Name: "picket", Arity: -2, ACL: privileged, Summary: "Commands for picket's tools, and between sentinels.", Subcommands: append(s.documents(), s.clusterSpec(),
 				spec{Name: "peer", Arity: -2, Flags: public, Handler: becomePeer, Syntax: "[<arg> ...]", Summary: "Turn this connection into a link between sentinels."},
 			)},
 		},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/internal/shard"
 	"github.com/picket-ha/picket/internal/status"
 )
 
@@ -64,7 +65,7 @@ func (s *Server) history(c *client, args [][]byte) {
 	replyJSON(c, s.backend.History(q))
 }
 
-func replyJSON[T status.Cluster | status.History](c *client, doc T) {
+func replyJSON[T status.Cluster | status.History | *shard.Map](c *client, doc T) {
 	if data, err := json.Marshal(doc); err != nil {
 		c.conclude(err)
 	} else {

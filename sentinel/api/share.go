@@ -27,7 +27,7 @@ func (s *Server) laneOf(spec *spec) lane {
 	switch spec.Name {
 	case "masters", "primaries", "info", "role", "history":
 		return s.listings
-	case "is-master-down-by-addr", "is-primary-down-by-addr", "status":
+	case "is-master-down-by-addr", "is-primary-down-by-addr", "status", "cluster":
 		return nil
 	}
 	if spec.Flags&command.Admin != 0 {

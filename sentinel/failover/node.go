@@ -54,6 +54,9 @@ func Strangers(rec *group.Record, view View) (addrs []group.Addr) {
 // it got that from or gave it to another node of ours.
 func (p *plan) isStranger(n *node) bool {
 	info := n.info
+	if p.unclustered(n) {
+		return true
+	}
 	if s := info.Picket; s != nil && s.Cluster != "" {
 		return p.ownedByOthers(n)
 	}
@@ -74,6 +77,12 @@ func (p *plan) isStranger(n *node) bool {
 	// A lone master is doubted only if it has data to lose and, at the master's
 	// address, only if the group has another copy to turn to.
 	return info.Keys > 0 && (n.Addr != p.rec.Master.Addr || slices.ContainsFunc(p.rec.Replicas, p.hasHistory))
+}
+
+// unclustered reports whether a shard's node knows nothing of slots. As a master it
+// would take any key.
+func (p *plan) unclustered(n *node) bool {
+	return p.rec.Shard && n.info != nil && (n.info.Picket == nil || n.info.Picket.Shard == nil)
 }
 
 func (p *plan) hasHistory(n group.Node) bool {

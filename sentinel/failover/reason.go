@@ -33,6 +33,7 @@ const (
 	ByHand            ReasonKind = "by-hand"
 	OtherOwner        ReasonKind = "other-owner"
 	Stranger          ReasonKind = "stranger"
+	Unclustered       ReasonKind = "unclustered"
 	SyncQueued        ReasonKind = "sync-queued"
 	AwaitingFence     ReasonKind = "awaiting-fence"
 	AwaitingLevel     ReasonKind = "awaiting-level"
@@ -42,7 +43,7 @@ const (
 // Obstacle reports whether the wait may last until an operator acts.
 func (r Reason) Obstacle() bool {
 	switch r.Kind {
-	case Denied, NoGoodReplica, NoMember, DiskFailing, OtherOwner, Stranger:
+	case Denied, NoGoodReplica, NoMember, DiskFailing, OtherOwner, Stranger, Unclustered:
 		return true
 	}
 	return false
@@ -77,6 +78,8 @@ func (r Reason) String() string {
 		return fmt.Sprintf("only watching, %s belongs to other sentinels; it is taken over once its master and members have not heard from them for a minute, or are sent PICKET RELEASE", r.Node)
 	case Stranger:
 		return fmt.Sprintf("leaving %s alone, its data is from another deployment; %s", r.Node, r.Detail)
+	case Unclustered:
+		return fmt.Sprintf("leaving %s alone, a node of a shard must be a picket server with cluster-enabled yes", r.Node)
 	case SyncQueued:
 		return fmt.Sprintf("%s needs a full sync, and parallel-syncs allows %d at a time", r.Node, r.Need)
 	case AwaitingFence:

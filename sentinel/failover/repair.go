@@ -10,6 +10,8 @@ func (p *plan) repair() {
 		switch {
 		case n.seen.Health == group.Denied:
 			p.because(Reason{Kind: Denied, Node: n.Addr, Detail: n.seen.Problem})
+		case p.unclustered(n):
+			p.because(Reason{Kind: Unclustered, Node: n.Addr})
 		case n.stranger && p.ownedByOthers(n):
 			p.because(Reason{Kind: OtherOwner, Node: n.Addr})
 		case n.stranger:

@@ -9,15 +9,18 @@ import (
 
 // enrol starts ordering a group whose master and a replica are picket servers.
 // It is Sync once the master has asked for that replica to join the set.
+// A shard is Sync from the start, since the keys that it is sent have no other copy.
 func (p *plan) enrol() {
 	if p.rec.Durability != group.Async || p.rec.Settings.Async || p.master.info.Picket == nil {
 		return
 	}
-	if slices.ContainsFunc(p.replicas, func(n *node) bool {
+	if p.rec.Shard || slices.ContainsFunc(p.replicas, func(n *node) bool {
 		return n.usable() && n.info.Picket != nil && n.info.LinkUp && p.follows(n)
 	}) {
 		next := p.edit()
-		next.Durability = group.Enrolling
+		if next.Durability = group.Enrolling; next.Shard {
+			next.Durability = group.Sync
+		}
 		replaceSet(next, nil)
 	}
 }

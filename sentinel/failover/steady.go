@@ -31,6 +31,8 @@ func (p *plan) steady() {
 		if p.fresh(m) {
 			p.demoted()
 		}
+	case p.unclustered(m):
+		p.because(Reason{Kind: Unclustered, Node: m.Addr})
 	case m.stranger:
 		p.because(Reason{Kind: OtherOwner, Node: m.Addr})
 		p.discover()
