@@ -27,6 +27,7 @@ type transaction struct {
 	lengthy bool
 	// rejected says that a command could not be queued.
 	rejected bool
+	ready    readiness
 
 	// watched says of each key whether it was live when it was watched.
 	watched map[watchedKey]bool

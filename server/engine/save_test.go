@@ -132,6 +132,25 @@ func TestOnlyItsWriterWaitsForALargeCollection(t *testing.T) {
 	r.want("DBSIZE", "0")
 }
 
+func TestTransactionsAndScriptsWaitForALargeCollection(t *testing.T) {
+	r := newRig(t, newDisk())
+	r.want(`EVAL "for i = 1, 40000 do redis.call('RPUSH', 'large', 'element-' .. i) end return 'OK'" 0`, "OK")
+	for i, write := range []string{
+		"MULTI\r\nSET a b\r\nRPUSH large new\r\nEXEC",
+		"SELECT 1\r\nMULTI\r\nSET a b\r\nSELECT 0\r\nRPUSH large new\r\nEXEC",
+		`EVAL "return redis.call('RPUSH', KEYS[2], 'new')" 2 a large`,
+		"RPUSH small new\r\nLMOVE small large LEFT RIGHT",
+	} {
+		r.want("BGSAVE", "Background saving started")
+		writer, conn := r.connect()
+		writer.Received([]byte(write + "\r\nECHO done\r\n"))
+		r.want("LLEN large", fmt.Sprint(40000+i))
+		r.until("the write has run", func() bool { return strings.HasSuffix(string(conn.written), "done\r\n") })
+		r.want("LLEN large", fmt.Sprint(40001+i))
+		r.awaitSave()
+	}
+}
+
 func TestACrashAtAnyStepOfASaveLeavesAWholeFile(t *testing.T) {
 	seen := map[string]int{}
 	for step, finished := 0, false; !finished; step++ {

@@ -4,7 +4,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/server/disk"
 	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/rdb"
@@ -37,16 +36,6 @@ func (s *snapshotFiles) dumping() bool { return s.running != nil && s.running.du
 
 // snapshotting reports whether a file or a replica has the keyspace's snapshot.
 func (e *Engine) snapshotting() bool { return e.feeds.snapshot != nil || e.files.dumping() }
-
-// awaitsSnapshot stalls a client whose write would first have to save a large
-// collection. That is done a step at a time instead, while others are served.
-func (e *Engine) awaitsSnapshot(c *Client, r *request, flags command.Flags) bool {
-	if flags&command.Write == 0 || c.multi.open || r.key.Name == nil || e.keys.DB(c.db).Ready(r.key) {
-		return false
-	}
-	c.stallFor(stall{reason: forTurn})
-	return true
-}
 
 // writeSnapshot begins f at the end of this turn, or when its own turn comes.
 func (e *Engine) writeSnapshot(f *snapshotFile) {
