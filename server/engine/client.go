@@ -214,6 +214,9 @@ func (l *clientList) add(c *Client) {
 // sift visits the open clients, and keeps those for which visit reports true.
 // visit may add clients, which wait for the next call.
 func (l *clientList) sift(visit func(*Client) (keep bool)) {
+	if len(l.items) == 0 {
+		return
+	}
 	items := l.items
 	l.items = l.spare[:0]
 	for _, c := range items {

@@ -12,6 +12,8 @@ type DB struct {
 	lapsed []Key
 	// stretch is where the next samples for eviction come from.
 	stretch stretch
+	// surplus is how many more keys have been sampled than were wanted.
+	surplus int
 }
 
 // Index returns the database's number.
@@ -95,6 +97,7 @@ func (db *DB) Put(k Key, it *Item) (replaced bool) {
 	t := db.t
 	p, c := t.find(k)
 	if c == nil {
+		db.ks.inUse = max(db.ks.inUse, db.index+1)
 		t.insert(k, it, db.ks.stamp(nil, k))
 		db.noteCreated(k)
 		return false

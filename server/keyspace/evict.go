@@ -1,8 +1,8 @@
 package keyspace
 
 import (
+	"math/bits"
 	"math/rand/v2"
-	"time"
 )
 
 // Order says which keys are evicted first.
@@ -22,7 +22,7 @@ type Policy struct {
 	Order Order
 	// Volatile spares the keys that have no expiry. SoonestExpiry needs it.
 	Volatile bool
-	// Samples is the fewest keys of each database that an eviction looks at.
+	// Samples is how many keys of each database an eviction looks at, on average.
 	Samples int
 	Counting
 }
@@ -38,16 +38,17 @@ const (
 // candidate is a key that may be evicted. It is checked again when its turn
 // comes, so nothing has to tell the pool of changes.
 type candidate struct {
-	rank  int64  // the lowest goes first
-	luck  uint32 // decides ties, which would else go against old keys and database 0
-	db    int
-	place place
-	entry slot
+	// order is the key's rank above luckBits of luck. The lowest goes first. Luck
+	// decides ties, which would else go against old keys and database 0.
+	order             uint64
+	entry             slot
+	db, bucket, index uint8
 }
 
-func (c *candidate) before(other *candidate) bool {
-	return c.rank < other.rank || c.rank == other.rank && c.luck < other.luck
-}
+const (
+	luckBits = 16
+	maxRank  = 1<<(64-luckBits) - 1 // as an expiry, it is after the year 10000
+)
 
 // SetPolicy chooses how uses are recorded and keys evicted.
 func (ks *Keyspace) SetPolicy(p Policy) {
@@ -71,17 +72,16 @@ func (ks *Keyspace) evictable(t *table) int {
 // ExpireDue, or 0 if there is no such key. The cost is bounded, so where such
 // keys are rare it can take several calls to find one.
 func (ks *Keyspace) Evict(evicted func(db int, name []byte)) (cost int) {
-	for i := range ks.dbs {
+	for i := range ks.dbs[:ks.inUse] {
 		if n := ks.evictable(ks.dbs[i].t); n > 0 {
 			cost += ks.dbs[i].sample(min(n, max(ks.policy.Samples, 1)))
 		}
 	}
 	for len(ks.pool) > 0 {
-		last := len(ks.pool) - 1
-		best := ks.pool[last]
-		ks.pool[last].place.seg, ks.pool = nil, ks.pool[:last]
+		best := &ks.pool[len(ks.pool)-1]
+		ks.pool = ks.pool[:len(ks.pool)-1]
 		db := &ks.dbs[best.db]
-		c := db.stillRanks(&best)
+		p, c := db.stillRanks(best)
 		if c == nil {
 			continue
 		}
@@ -90,7 +90,7 @@ func (ks *Keyspace) Evict(evicted func(db int, name []byte)) (cost int) {
 		} else {
 			evicted(db.index, db.t.name(c))
 		}
-		db.t.remove(best.place, c)
+		db.t.remove(p, c)
 		db.t.shrink(best.entry.prefix())
 		break
 	}
@@ -98,35 +98,44 @@ func (ks *Keyspace) Evict(evicted func(db int, name []byte)) (cost int) {
 }
 
 // stillRanks returns the cell of a candidate, unless it has gone, moved or been used.
-func (db *DB) stillRanks(cand *candidate) cell {
-	t, p := db.t, cand.place
-	if t.count == 0 || t.segment(cand.entry.prefix()) != p.seg || p.seg.bucket(p.bucket).tag(p.index) == 0 || *p.slot() != cand.entry {
-		return nil
+func (db *DB) stillRanks(cand *candidate) (place, cell) {
+	t := db.t
+	if t.count == 0 {
+		return place{}, nil
+	}
+	p := place{t.segment(cand.entry.prefix()), cand.bucket, cand.index}
+	if p.seg.bucket(p.bucket).tag(p.index) == 0 || *p.slot() != cand.entry {
+		return place{}, nil
 	}
 	c := t.slab.cell(cand.entry.ref())
-	if db.ks.policy.Volatile && !c.has(flagExpiry) || db.ks.rank(c) > cand.rank {
-		return nil
+	if db.ks.policy.Volatile && !c.has(flagExpiry) || db.ks.rank(c) > cand.order>>luckBits {
+		return place{}, nil
 	}
-	return c
+	return p, c
 }
 
-func (ks *Keyspace) rank(c cell) int64 {
+func (ks *Keyspace) rank(c cell) uint64 {
+	var rank int64
 	switch ks.policy.Order {
 	case LeastRecent:
-		return ks.now/1000 - int64(ks.idle(c)/time.Second)
+		rank = accessMask + ks.now/1000 - ks.idleSeconds(c)
 	case LeastFrequent:
-		return int64(ks.frequency(c))
+		rank = int64(ks.frequency(c))
 	case SoonestExpiry:
-		return c.expireAt()
+		rank = c.expireAt()
 	}
-	return 0
+	return uint64(min(max(rank, 0), maxRank))
 }
 
-// sample offers the pool at least want keys from a random place on, if it finds
-// them within searchLimit. Among volatile keys, the bounds that expiry keeps
-// tell which segments and buckets to pass over.
+// sample offers the pool want keys from a random place on, if it finds them within
+// searchLimit. It takes whole buckets, so the next call makes do with fewer. Among
+// volatile keys, the bounds that expiry keeps tell which segments and buckets to
+// pass over.
 func (db *DB) sample(want int) (cost int) {
 	t, volatile := db.t, db.ks.policy.Volatile
+	if len(db.ks.pool) > 0 {
+		want -= db.surplus
+	}
 	db.drawStretch()
 	prefix := db.stretch.prefix
 	for left := t.segments; left > 0 && want > 0 && cost < searchLimit; left-- {
@@ -140,7 +149,8 @@ func (db *DB) sample(want int) (cost int) {
 		_, prefix = s.span(prefix)
 		prefix %= prefixEnd
 	}
-	return cost
+	db.surplus = max(-want, 0)
+	return max(cost, 1)
 }
 
 // stretch is consecutive buckets from a random place, which hold keys as random as
@@ -186,7 +196,10 @@ func (db *DB) sampleSegment(s *segment, want int) (found, looked int) {
 				continue
 			}
 			luck = luck*luckMultiplier + 1
-			ks.offer(&candidate{ks.rank(c), uint32(luck >> 32), db.index, p, *p.slot()})
+			if order := ks.rank(c)<<luckBits | luck>>(64-luckBits); len(ks.pool) < poolSize || order < ks.pool[0].order {
+				cand := ks.admit(order)
+				cand.entry, cand.db, cand.bucket, cand.index = *p.slot(), uint8(db.index), at, p.index
+			}
 			found++
 		}
 		if s.due != nil {
@@ -200,22 +213,22 @@ func (db *DB) sampleSegment(s *segment, want int) (found, looked int) {
 	return found, looked
 }
 
-// offer keeps the pool in falling order of rank.
-func (ks *Keyspace) offer(cand *candidate) {
-	pool, at := ks.pool, 0
-	switch {
-	case len(pool) < poolSize:
-		pool = append(pool, *cand)
-		ks.pool = pool
-		for at = len(pool) - 1; at > 0 && !cand.before(&pool[at-1]); at-- {
-			pool[at] = pool[at-1]
-		}
-	case cand.before(&pool[0]):
-		for ; at+1 < len(pool) && cand.before(&pool[at+1]); at++ {
-			pool[at] = pool[at+1]
-		}
-	default:
-		return
+// admit adds a candidate to the pool, which is in falling order. If that is full,
+// the candidate must be better than its first, which makes room.
+func (ks *Keyspace) admit(order uint64) *candidate {
+	pool, worse := ks.pool, 0
+	for i := range pool {
+		_, less := bits.Sub64(order, pool[i].order, 0) // a branch would be a guess
+		worse += int(less)
 	}
-	pool[at] = *cand
+	if len(pool) == poolSize {
+		worse--
+		copy(pool, pool[1:worse+1])
+	} else {
+		pool = append(pool, candidate{})
+		copy(pool[worse+1:], pool[worse:])
+		ks.pool = pool
+	}
+	pool[worse].order = order
+	return &pool[worse]
 }

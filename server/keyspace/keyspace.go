@@ -93,6 +93,7 @@ type Keyspace struct {
 	NoTouch bool
 
 	dbs         [Databases]DB
+	inUse       int // the databases from this one on have never had a key
 	now         int64
 	clock       uint64 // now, as cells record their last access
 	expired     int64
@@ -144,12 +145,16 @@ func (ks *Keyspace) Flush() {
 }
 
 // Swap exchanges the contents of two databases.
-func (ks *Keyspace) Swap(i, j int) { ks.dbs[i].t, ks.dbs[j].t = ks.dbs[j].t, ks.dbs[i].t }
+func (ks *Keyspace) Swap(i, j int) {
+	ks.dbs[i].t, ks.dbs[j].t = ks.dbs[j].t, ks.dbs[i].t
+	ks.inUse = max(ks.inUse, i+1, j+1)
+}
 
 // Replace discards the contents of ks and takes over those of other, which is
 // left empty. It takes constant time, so other can be filled at leisure on
 // another goroutine. A snapshot of ks carries on; other must have none.
 func (ks *Keyspace) Replace(other *Keyspace) {
+	ks.inUse = other.inUse
 	for i := range ks.dbs {
 		ks.dbs[i].t, other.dbs[i].t = other.dbs[i].t, newTable()
 	}
@@ -168,7 +173,7 @@ type Memory struct {
 // Memory returns the current account, in constant time.
 func (ks *Keyspace) Memory() Memory {
 	var m Memory
-	for i := range ks.dbs {
+	for i := range ks.dbs[:ks.inUse] {
 		t := ks.dbs[i].t
 		if t.dir == nil {
 			continue

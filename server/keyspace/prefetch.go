@@ -46,7 +46,7 @@ func (t *table) likelyCells(cells []cell, keys []Key) (_ []cell, sum uint64) {
 	var homes [prefetchGroup]*bucket
 	for i := range keys {
 		h := keys[i].hash
-		homes[i] = t.segment(h.prefix()).bucket(h.home())
+		homes[i] = t.route(h.prefix()).bucket(h.home())
 	}
 	for _, b := range homes[:len(keys)] {
 		sum += b.control
@@ -55,7 +55,7 @@ func (t *table) likelyCells(cells []cell, keys []Key) (_ []cell, sum uint64) {
 		h := keys[i].hash
 		m := b.tagged(h.tag())
 		if m == 0 && b.overflow() != 0 {
-			b = t.segment(h.prefix()).bucket(h.home() + 1)
+			b = t.route(h.prefix()).bucket(h.home() + 1)
 			m = b.tagged(h.tag())
 		}
 		if m != 0 {
@@ -142,8 +142,9 @@ func (db *DB) touchCells(buckets []*bucket, n int) {
 	for _, b := range buckets {
 		for m := b.occupied(); m != 0; m = m.rest() {
 			c := db.t.slab.cell(b.slots[m.first()].ref())
-			lines.Want(&c[0])
-			lines.Want(&c[min(n, len(c))-1])
+			if lines.Want(&c[0]); n > cellAlign {
+				lines.Want(&c[min(n, len(c))-1])
+			}
 		}
 		if lines.n > maxLines/2 {
 			lines.load()

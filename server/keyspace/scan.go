@@ -100,8 +100,8 @@ func (db *DB) lookUpLapsed() {
 // the Keyspace.
 func (db *DB) All(yield func(name []byte, it Item) bool) {
 	t := db.t
-	for _, s := range slices.Compact(slices.Clone(t.dir)) {
-		for p := range s.places {
+	for _, r := range slices.Compact(slices.Clone(t.dir)) {
+		for p := range r.seg.places {
 			c := t.slab.cell(p.slot().ref())
 			if db.ks.lapsed(c) {
 				continue
@@ -141,7 +141,7 @@ func (db *DB) RandomKey() (name []byte, ok bool) {
 
 // sample returns a random cell of a random segment, or nil if that is empty.
 func (t *table) sample() cell {
-	s := t.dir[rand.IntN(len(t.dir))]
+	s := t.dir[rand.IntN(len(t.dir))].seg
 	if s.count == 0 {
 		return nil
 	}

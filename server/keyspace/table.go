@@ -5,7 +5,7 @@ package keyspace
 type table struct {
 	// dir maps the first depth bits of a prefix to its segment. It is empty
 	// until the first key arrives.
-	dir      []*segment
+	dir      []route
 	depth    uint8
 	atDepth  [prefixBits + 1]int // how many segments have each depth
 	segments int
@@ -27,12 +27,21 @@ type table struct {
 	cut     *cut
 }
 
+// route is a segment with a copy of its pointer to the buckets, which spares each
+// search a cache miss.
+type route struct {
+	seg     *segment
+	buckets *[segmentBuckets]bucket
+}
+
+func (r route) bucket(at uint8) *bucket { return &present(r.buckets)[at] }
+
 func newTable() *table { return &table{sweep: sweep{earliest: never, seen: never}} }
 
 func (t *table) indexBytes() int64 {
 	const segmentHeader, savedBytes, dueBytes = 48, segmentBuckets, segmentBuckets * 8
 	n := t.segments*(segmentBytes+segmentHeader) + t.scheduled*dueBytes +
-		8*(cap(t.dir)+cap(t.blobs.blocks))
+		8*(2*cap(t.dir)+cap(t.blobs.blocks))
 	if t.version > 0 {
 		n += t.segments * savedBytes
 	}
@@ -42,22 +51,23 @@ func (t *table) indexBytes() int64 {
 	return int64(n)
 }
 
-func (t *table) segment(prefix int) *segment { return t.dir[prefix>>((prefixBits-t.depth)&31)] }
+func (t *table) route(prefix int) route      { return t.dir[prefix>>((prefixBits-t.depth)&31)] }
+func (t *table) segment(prefix int) *segment { return t.route(prefix).seg }
 
 // find returns the place and cell of k, or a nil cell.
 func (t *table) find(k Key) (place, cell) {
 	if t.count == 0 {
 		return place{}, nil
 	}
-	s := t.segment(k.hash.prefix())
+	r := t.route(k.hash.prefix())
 	at, tag := k.hash.home(), k.hash.tag()
 	for step := uint8(1); ; step++ {
-		b := s.bucket(at)
+		b := r.bucket(at)
 		for m := b.tagged(tag); m != 0; m = m.rest() {
 			i := m.first()
 			if entry := b.slots[i]; (entry^slot(k.hash))>>refBits == 0 {
 				if c := t.slab.cell(entry.ref()); string(t.name(c)) == string(k.Name) {
-					return place{s, at, i}, c
+					return place{r.seg, at, i}, c
 				}
 			}
 		}
@@ -72,7 +82,7 @@ func (t *table) find(k Key) (place, cell) {
 func (t *table) insert(k Key, it *Item, stamp uint64) {
 	prefix := k.hash.prefix()
 	if t.dir == nil {
-		t.dir = make([]*segment, 1)
+		t.dir = make([]route, 1)
 		t.install(newSegment(0), 0)
 	}
 	for t.segment(prefix).count >= splitLoad {
@@ -107,7 +117,7 @@ func (t *table) install(s *segment, prefix int) {
 	start, end := s.span(prefix)
 	shift := prefixBits - t.depth
 	for i := start >> shift; i < end>>shift; i++ {
-		t.dir[i] = s
+		t.dir[i] = route{s, s.buckets}
 	}
 	t.atDepth[s.depth]++
 	t.segments++
@@ -185,11 +195,11 @@ func (t *table) transfer(from place, to *segment) {
 	}
 }
 
-// resize rebuilds the directory, which has one pointer for about a thousand keys.
+// resize rebuilds the directory, which has one route for about a thousand keys.
 func (t *table) resize(depth uint8) {
-	dir := make([]*segment, 1<<depth)
+	dir := make([]route, 1<<depth)
 	for i := range dir {
-		dir[i] = t.segment(i << (prefixBits - depth))
+		dir[i] = t.route(i << (prefixBits - depth))
 	}
 	t.dir, t.depth = dir, depth
 }

@@ -62,11 +62,13 @@ func (ks *Keyspace) countedStamp(count int) uint64 {
 	return (ks.minute()&minuteMask<<countBits|uint64(count))<<accessShift | flagCounted
 }
 
-func (ks *Keyspace) idle(c cell) time.Duration {
+func (ks *Keyspace) idle(c cell) time.Duration { return time.Duration(ks.idleSeconds(c)) * time.Second }
+
+func (ks *Keyspace) idleSeconds(c cell) int64 {
 	if c.has(flagCounted) {
-		return time.Duration((ks.minute()-c.access()>>countBits)&minuteMask) * time.Minute
+		return int64((ks.minute()-c.access()>>countBits)&minuteMask) * 60
 	}
-	return time.Duration((ks.clock-c.access())&accessMask) * time.Second
+	return int64((ks.clock - c.access()) & accessMask)
 }
 
 func (ks *Keyspace) frequency(c cell) int {
