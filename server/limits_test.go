@@ -78,7 +78,6 @@ func TestBadConfigStopsStartUp(t *testing.T) {
 		"appendfilename a/b":                 "not the plain name",
 		"save 900":                           "pairs of seconds",
 		"maxmemory-policy oldest":            "allkeys-lru",
-		"cluster-enabled yes":                "cluster mode",
 		"tls-port 6380":                      "tls-cert-file",
 		"user alice on >secret +@al":         "user",
 	} {

@@ -31,14 +31,19 @@ func newSyncGroup(t *testing.T) *syncGroup {
 }
 
 func enrol(t *testing.T, master, replica *node) *syncGroup {
+	g := enrolAs(t, "g", master, replica)
+	g.master.want("SET k 0", "OK")
+	return g
+}
+
+func enrolAs(t *testing.T, name string, master, replica *node) *syncGroup {
 	g := &syncGroup{t: t, master: master, replica: replica}
 	g.link = newRelay(t, g.master.addr)
-	g.record = group.NewRecord("g", g.master.addr, group.DefaultSettings(2))
+	g.record = group.NewRecord(name, g.master.addr, group.DefaultSettings(2))
 	g.record.Durability, g.record.Master = group.Sync, g.master.identity()
 	g.commitSet()
 	g.tell(g.master, g.replica)
 	g.grant(1)
-	g.master.want("SET k 0", "OK")
 	return g
 }
 

@@ -41,7 +41,7 @@ func (c *Context) database(arg []byte) (*keyspace.DB, bool) {
 	return nil, false
 }
 
-func dbSize(c *Context) { c.Out.Int(int64(c.db().Len())) }
+func dbSize(c *Context) { c.Out.Int(int64(c.db().Len() - c.db().Hidden())) }
 
 // matches gathers the names that match a pattern, since an array's length goes
 // before its elements.

@@ -48,6 +48,7 @@ type Config struct {
 	MinReplicas            int
 	MaxLag                 time.Duration
 
+	Cluster         bool
 	Managed         bool
 	SyncTimeout     time.Duration
 	ShutdownTimeout time.Duration
@@ -128,7 +129,7 @@ func (c *Config) replicationTable() conf.Table {
 // read several of them, so those that cannot be turned on are settings too.
 func (c *Config) dataTable() conf.Table {
 	return conf.Table{
-		{Name: "cluster-enabled", Fixed: true, Value: pinned("no", "cluster mode is not supported", is("no"))},
+		{Name: "cluster-enabled", Fixed: true, Value: conf.Bool(&c.Cluster)},
 		{Name: "databases", Fixed: true, Value: pinned(strconv.Itoa(keyspace.Databases), "there are always 16 databases", func(s string) bool {
 			_, err := conf.ParseInt(s, 1, keyspace.Databases)
 			return err == nil

@@ -40,6 +40,9 @@ type Client struct {
 
 	isMaster bool
 	replica  *replica // set by the first step of a replica's handshake
+	intake   *intake  // set for the source of a move of slots
+	// readsReplica is set by READONLY.
+	readsReplica bool
 
 	// closing clients run no more commands, and close once their replies are sent.
 	closing, closed bool

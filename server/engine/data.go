@@ -18,7 +18,12 @@ type dataHost struct{ e *Engine }
 
 func (h dataHost) Propagate(db int, args [][]byte) { h.e.propagate(db, args) }
 func (h dataHost) Touched(db int, key []byte)      { h.e.touch(db, key) }
-func (h dataHost) Flushed(db int)                  { h.e.touchAll(db) }
+
+func (h dataHost) Flushed(db int) {
+	if h.e.touchAll(db); h.e.cluster != nil {
+		h.e.flushedSlots()
+	}
+}
 
 // touch tells all who depend on a key that it has changed.
 func (e *Engine) touch(db int, name []byte) {
@@ -71,7 +76,7 @@ func (e *Engine) dataHandler(run func(*commands.Context)) handler {
 	return func(c *Client, args [][]byte) {
 		r, d := e.request, &e.data
 		switch {
-		case c.isMaster:
+		case c.isMaster || c.intake != nil:
 			e.keys.Expiry = keyspace.KeepExpired
 		case e.streams() || (e.isMaster() && r.spec.Flags&command.Write != 0):
 			e.keys.Expiry = keyspace.DeleteExpired

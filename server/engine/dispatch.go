@@ -40,9 +40,16 @@ func (e *Engine) serve(c *Client, r *request) bool {
 	if len(r.args) == 0 {
 		return true
 	}
+	if e.cluster != nil && e.awaitsSlots(c, r) {
+		return false
+	}
 	flags := e.flagsOf(c, r)
 	if e.mustWait(c, r, flags) || (e.keys.Snapshotting() && e.awaitsSnapshot(c, r, flags)) || (e.cfg.MaxMemory > 0 && !e.makeRoom(c, r, flags)) {
 		return false
+	}
+	if c.intake != nil {
+		e.takeIn(c, r, flags)
+		return true
 	}
 	e.execute(c, r, flags)
 	if len(e.blocking.ready) > 0 {
@@ -212,14 +219,17 @@ func (e *Engine) failed(c *Client, r *request, from int) {
 	e.scripts.Relayed = false
 	if c.isMaster {
 		e.upstream.noteFailure(r, c.out.Buf[from+1:])
+	} else if c.intake != nil {
+		c.finish()
 	}
 }
 
 func (e *Engine) reject(c *Client, r *request, problem string) {
 	from := len(c.out.Buf)
 	if r.spec == e.exec && c.multi.open && c == e.running {
-		e.endTransaction(c)
-		problem = "EXECABORT Transaction discarded because of: " + strings.TrimPrefix(problem, "ERR ")
+		if e.endTransaction(c); !isRedirection(problem) {
+			problem = "EXECABORT Transaction discarded because of: " + strings.TrimPrefix(problem, "ERR ")
+		}
 	}
 	if r.spec != nil {
 		e.commandStats(r.spec).rejected++
@@ -240,10 +250,17 @@ func (e *Engine) refusal(c *Client, r *request, flags command.Flags, context acl
 			return "ERR a master may not send this command"
 		}
 		return ""
+	case c.intake != nil:
+		return e.intakeRefusal(c, r, flags)
 	case flags&command.NoAuth == 0 && !c.session.Admitted(e.auth):
 		return session.NoAuthError
 	case !c.session.User.Unrestricted():
 		if problem := e.forbidden(c, s, r.args, context); problem != "" {
+			return problem
+		}
+	}
+	if e.cluster != nil {
+		if problem := e.redirect(c, r, flags, context); problem != "" {
 			return problem
 		}
 	}

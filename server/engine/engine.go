@@ -148,6 +148,7 @@ type Engine struct {
 	news     bool // the sentinels should be told to read INFO
 	shutdown *shutdown
 	checks   []masterCheck
+	cluster  *sharding // nil outside cluster mode
 
 	loading *restoring // nil once the data is loaded
 	files   snapshotFiles
@@ -189,7 +190,10 @@ func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, err
 	}
 	e.configure(cfg)
 	e.newBatch()
-	if e.restore(); e.failure != nil {
+	if e.failure = e.joinCluster(stored.Layout); e.failure == nil {
+		e.restore()
+	}
+	if e.failure != nil {
 		e.Close()
 		return nil, e.failure
 	}
@@ -201,6 +205,7 @@ func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, err
 func (e *Engine) Close() {
 	e.closeFiles() // first, for a client that sees its connection end may start the next server
 	e.dropUpstream()
+	e.failExport(errShutdown)
 	for c := range e.clients {
 		c.close()
 	}
@@ -244,6 +249,9 @@ func (e *Engine) Identity() session.Identity {
 	id := session.Identity{Version: version.Redis, Mode: "standalone", Role: "replica"}
 	if e.isMaster() {
 		id.Role = "master"
+	}
+	if e.cluster != nil {
+		id.Mode = "cluster"
 	}
 	return id
 }

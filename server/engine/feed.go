@@ -106,7 +106,7 @@ func (e *Engine) dropReplicas() {
 // feedReplicas sends each replica what it lacks.
 func (e *Engine) feedReplicas() {
 	e.screenReplicas()
-	if !e.files.dumping() {
+	if !e.files.dumping() && !e.exportsSnapshot() {
 		e.advanceSnapshot()
 	}
 	for _, c := range e.feeds.replicas {

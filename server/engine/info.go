@@ -251,6 +251,7 @@ func (e *Engine) infoUpstream(t *infoText) {
 
 func (e *Engine) infoPicket(t *infoText) {
 	status := e.node.Status(e.uptime())
+	status.Shard = e.shardStatus()
 	t.b = status.AppendInfo(t.b)
 }
 

@@ -234,7 +234,7 @@ func (e *Engine) parseBatch(c *Client, buf []byte) (requests []request, more boo
 	limit := batchSize
 	c.parser.MaxBulk, c.parser.Guest = e.cfg.MaxBulk, !c.session.Admitted(e.auth)
 	switch {
-	case c.isMaster:
+	case c.isMaster || c.intake != nil:
 		c.parser.MaxBulk = 0
 	case c.parser.Guest:
 		limit = 1 // what follows AUTH has other limits

@@ -28,6 +28,8 @@ type transaction struct {
 	// rejected says that a command could not be queued.
 	rejected bool
 	ready    readiness
+	// reach is the slots of the queued commands, in cluster mode.
+	reach reach
 
 	// watched says of each key whether it was live when it was watched.
 	watched map[watchedKey]bool

@@ -66,7 +66,7 @@ func (e *Engine) abandonHeldReplies() {
 }
 
 func (e *Engine) store(change insync.Change) error {
-	state := nodefile.State{ID: e.node.Status(e.uptime()).ID, Order: e.node.Order()}
+	state := nodefile.State{ID: e.node.Status(e.uptime()).ID, Order: e.node.Order(), Layout: e.layout()}
 	if change.StoreNow {
 		return e.nodeFile.SaveNow(state)
 	}
@@ -96,7 +96,10 @@ func (e *Engine) carryOut(sender *Client, change insync.Change) {
 	if change.Role == insync.Lead || change.StoreNow {
 		e.markChanged() // the epoch or the owner
 	}
-	e.news = e.news || change.Store
+	if change.Store {
+		e.news = true
+		e.roleChanged()
+	}
 }
 
 func (e *Engine) takeRole(change insync.Change) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"io"
 	"slices"
 
@@ -25,7 +26,7 @@ type snapshotFile struct {
 
 // snapshotFiles are written one at a time and in order, so a later moment is never
 // replaced by an earlier one. The keyspace has one snapshot at a time, for which
-// they take turns with the replicas.
+// they take turns with the replicas and with moves of slots.
 type snapshotFiles struct {
 	running *snapshotFile
 	waiting []*snapshotFile
@@ -34,8 +35,10 @@ type snapshotFiles struct {
 // dumping reports whether a file has the keyspace's snapshot.
 func (s *snapshotFiles) dumping() bool { return s.running != nil && s.running.dump != nil }
 
-// snapshotting reports whether a file or a replica has the keyspace's snapshot.
-func (e *Engine) snapshotting() bool { return e.feeds.snapshot != nil || e.files.dumping() }
+// snapshotting reports whether a file, a replica or a move has the keyspace's snapshot.
+func (e *Engine) snapshotting() bool {
+	return e.feeds.snapshot != nil || e.files.dumping() || e.exportsSnapshot()
+}
 
 // writeSnapshot begins f at the end of this turn, or when its own turn comes.
 func (e *Engine) writeSnapshot(f *snapshotFile) {
@@ -45,6 +48,9 @@ func (e *Engine) writeSnapshot(f *snapshotFile) {
 // writeSnapshotNow does all of f before it returns, after the file that is under
 // way. No replica may have the snapshot, and no transaction be half done.
 func (e *Engine) writeSnapshotNow(f *snapshotFile) {
+	if e.exportsSnapshot() {
+		e.failExport(errors.New("a save could not wait for the copy"))
+	}
 	e.finishSnapshotFile()
 	e.beginSnapshotFile(f)
 	e.finishSnapshotFile()
@@ -77,7 +83,7 @@ func (e *Engine) tendSnapshotFiles() {
 	if s.running != nil && s.running.spool.Ended() {
 		e.finishSnapshotFile()
 	}
-	if s.running == nil && len(s.waiting) > 0 && e.feeds.snapshot == nil {
+	if s.running == nil && len(s.waiting) > 0 && !e.snapshotting() {
 		next := s.waiting[0]
 		s.waiting = s.waiting[1:]
 		e.beginSnapshotFile(next)

@@ -15,7 +15,7 @@ type stall struct {
 	under admission
 	// wants is what a WAIT or WAITAOF waits for.
 	wants copies
-	// deadline, unless zero, ends a WAIT or the wait for a congested socket.
+	// deadline, unless zero, ends a WAIT, or the wait for a slot or a congested socket.
 	deadline time.Time
 	// problem is the error with which CLIENT UNBLOCK has ended the WAIT.
 	problem string
@@ -28,6 +28,7 @@ const (
 	forTurn                  // it has had its share of this turn
 	forRoom                  // too many of its replies are held
 	forAdmission             // the node is fenced, draining or paused, or its disk is behind
+	forSlots                 // its slot is changing hands, or its shard's master is
 	forReplicas              // in WAIT or WAITAOF
 	forKeys                  // in a blocking command
 	forExit                  // in SHUTDOWN
@@ -63,6 +64,8 @@ func (c *Client) mayResume() bool {
 		return c.hasRoom()
 	case forAdmission:
 		return c.stall.under != c.e.admission()
+	case forSlots:
+		return !c.e.now.Before(c.stall.deadline)
 	}
 	return false
 }

@@ -7,17 +7,19 @@ import (
 	"github.com/picket-ha/picket/internal/version"
 )
 
+const noClusterError = "ERR This instance has cluster support disabled"
+
 // standaloneCommands are those of the features that picket lacks. Clients probe
 // for some, and get the answer of a Redis that has the feature turned off.
 func standaloneCommands() []spec {
 	const acl = command.CatConnection
-	noCluster := refuse("ERR This instance has cluster support disabled")
+	noCluster := refuse(noClusterError)
 	noModules := refuse("ERR picket has no modules")
 	const why, whyNoModule = "Refused: there is no cluster mode.", "Refused: there are no modules."
 	return []spec{
 		{Name: "cluster", Arity: -2, Flags: command.Stale | command.NoScript, Handler: noCluster, Summary: why},
-		{Name: "readonly", Arity: 1, Flags: quick, ACL: acl, Handler: noCluster, Summary: why},
-		{Name: "readwrite", Arity: 1, Flags: quick, ACL: acl, Handler: noCluster, Summary: why},
+		{Name: "readonly", Arity: 1, Flags: quick, ACL: acl, Handler: readOnly(true), Summary: "In a cluster, let this connection read from a replica."},
+		{Name: "readwrite", Arity: 1, Flags: quick, ACL: acl, Handler: readOnly(false), Summary: "Undo READONLY."},
 		{Name: "asking", Arity: 1, Flags: command.Fast, ACL: acl, Handler: noCluster, Summary: why},
 		{Name: "module", Arity: -2, Summary: "Manage modules, of which there are none.", Subcommands: []spec{
 			{Name: "list", Arity: 2, Flags: admin, Handler: func(c *Client, _ [][]byte) { c.out.Array(0) }, Summary: "Return an empty list."},

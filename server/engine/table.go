@@ -116,6 +116,9 @@ func replicationCommands() []spec {
 		{Name: "picket", Arity: -2, Summary: "Take part in a group of picket servers.", Subcommands: []spec{
 			{Name: "order", Arity: 3, Flags: alone, Handler: picketOrder, Syntax: "<json>", Summary: "Apply the sentinels' record. Sent by sentinels."},
 			{Name: "release", Arity: 2, Flags: alone, Handler: picketRelease, Summary: "Take the node from sentinels that are gone for good."},
+			{Name: "layout", Arity: -2, Flags: alone, Handler: inCluster(picketLayout), Syntax: "[<json>]", Summary: "Take the cluster's layout, or return it. Sent by sentinels."},
+			{Name: "import", Arity: 4, Flags: alone, Handler: inCluster(picketImport), Syntax: "<map> <move>", Summary: "Begin to send slots. Sent by another shard's master."},
+			{Name: "checkpoint", Arity: -2, Flags: alone, Handler: picketCheckpoint, Syntax: "[SEAL]", Summary: "Confirm the slots' data so far. Sent by another shard's master."},
 			{Name: "link", Arity: 3, Flags: alone, Handler: picketLink, Syntax: "<json>", Summary: "Present a replica. Sent by replicas."},
 			{Name: "ack", Arity: replication.AckArity, Flags: alone, Handler: picketAck, Syntax: "<offset> <beat> <leaving>", Summary: "Acknowledge the stream. Sent by replicas."},
 		}},

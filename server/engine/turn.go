@@ -36,6 +36,7 @@ func (e *Engine) EndTurn() (wait time.Duration, done bool) {
 	}
 	e.sweep()
 	e.tendEviction()
+	e.tendSlots()
 	e.tendPushes()
 	e.tendUpstream()
 	e.askForAcks()
@@ -87,6 +88,9 @@ func (e *Engine) nextDeadline() time.Time {
 	consider(e.aof.gathering.until)
 	if !e.snapshotting() {
 		consider(e.feeds.snapshotAt)
+	}
+	if e.cluster != nil {
+		consider(e.cluster.export.wake)
 	}
 	if e.upstream != nil {
 		consider(e.upstream.retryAt)

@@ -119,11 +119,14 @@ func (e *Engine) connect() {
 	ctx, cancel := context.WithCancel(context.Background())
 	a := &attempt{cancel: cancel}
 	u.attempt, u.retryAt = a, time.Time{}
-	req := e.syncRequest()
+	req, sharded := e.syncRequest(), e.cluster != nil
 	req.OnTransfer = func() { e.transport.Post(func() { a.transferring = true }) }
 	e.background.Go(func() {
 		defer cancel()
 		result, err := replication.Sync(ctx, req)
+		if sharded && err == nil && result.Data != nil {
+			result.Data.DB(0).CountSlots() // here, where it holds nothing up
+		}
 		e.transport.Post(func() {
 			e.newBatch()
 			if u.attempt == a {
@@ -136,11 +139,15 @@ func (e *Engine) connect() {
 	})
 }
 
+func (e *Engine) access() replication.Access {
+	return replication.Access{User: e.cfg.MasterUser, Password: e.cfg.MasterAuth, TLS: e.cfg.TLS.Outgoing()}
+}
+
 func (e *Engine) syncRequest() replication.Request {
 	cfg, u := &e.cfg, e.upstream
 	req := replication.Request{
-		Master: u.addr, User: cfg.MasterUser, Password: cfg.MasterAuth, Timeout: cfg.ReplTimeout,
-		Self: group.Addr{Host: cfg.AnnounceIP, Port: cfg.ServicePort()}, TLS: cfg.TLS.Outgoing(), Limits: cfg.Packing,
+		Master: u.addr, Access: e.access(), Timeout: cfg.ReplTimeout,
+		Self: group.Addr{Host: cfg.AnnounceIP, Port: cfg.ServicePort()}, Limits: cfg.Packing,
 	}
 	if cfg.AnnouncePort != 0 {
 		req.Self.Port = cfg.AnnouncePort

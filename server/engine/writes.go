@@ -58,7 +58,9 @@ func (e *Engine) propagate(db int, args [][]byte) {
 	switch {
 	case e.isMaster():
 		e.writes.changed = true
-		e.appendCommand(db, args)
+		if e.appendCommand(db, args); e.cluster != nil {
+			e.capture(args)
+		}
 	case e.running != nil && !e.running.isMaster:
 		e.aof.localWrites = true
 	default:

@@ -26,7 +26,7 @@ func (db *DB) Len() int { return db.t.count }
 func (db *DB) Expiring() int { return db.t.expiring }
 
 // Flush empties the database, in constant time.
-func (db *DB) Flush() { db.t = newTable() }
+func (db *DB) Flush() { db.install(newTable()) }
 
 // find returns the place and cell of a key, or a nil cell if it is absent or expired.
 func (db *DB) find(k Key) (place, cell) {

@@ -14,8 +14,12 @@ type Perishable interface {
 
 // DueKey returns the name of a key that has a part whose time has passed.
 func (db *DB) DueKey() (name []byte, ok bool) {
-	if q := db.t.perishable; len(q) > 0 && q[0].due < db.ks.now {
-		return q[0].name, true
+	for q := &db.t.perishable; len(*q) > 0 && (*q)[0].due < db.ks.now; {
+		first := (*q)[0]
+		if db.Hidden() == 0 || !db.t.hidesName(first.name) {
+			return first.name, true
+		}
+		q.move(first, db.ks.now+hiddenRecheck)
 	}
 	return nil, false
 }

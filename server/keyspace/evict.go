@@ -77,6 +77,9 @@ func (ks *Keyspace) Evict(evicted func(db int, name []byte)) (cost int) {
 			cost += ks.dbs[i].sample(min(n, max(ks.policy.Samples, 1)))
 		}
 	}
+	if len(ks.pool) == 0 && ks.dbs[0].Hidden() > 0 {
+		return 0 // the search may never end
+	}
 	for len(ks.pool) > 0 {
 		best := &ks.pool[len(ks.pool)-1]
 		ks.pool = ks.pool[:len(ks.pool)-1]
@@ -108,7 +111,7 @@ func (db *DB) stillRanks(cand *candidate) (place, cell) {
 		return place{}, nil
 	}
 	c := t.slab.cell(cand.entry.ref())
-	if db.ks.policy.Volatile && !c.has(flagExpiry) || db.ks.rank(c) > cand.order>>luckBits {
+	if db.ks.policy.Volatile && !c.has(flagExpiry) || db.ks.rank(c) > cand.order>>luckBits || t.hides(c) {
 		return place{}, nil
 	}
 	return p, c
@@ -193,6 +196,9 @@ func (db *DB) sampleSegment(s *segment, want int) (found, looked int) {
 			if c.has(flagExpiry) {
 				due = min(due, c.expireAt())
 			} else if ks.policy.Volatile {
+				continue
+			}
+			if db.t.hides(c) {
 				continue
 			}
 			luck = luck*luckMultiplier + 1

@@ -151,6 +151,8 @@ func (db *DB) sweepBucket(s *segment, at uint8) (cost int) {
 	for m := s.bucket(at).occupied(); m != 0; m = m.rest() {
 		p := place{s, at, m.first()}
 		switch c := db.t.slab.cell(p.slot().ref()); {
+		case db.ks.lapsed(c) && db.t.hides(c):
+			s.due[at] = min(s.due[at], db.ks.now+hiddenRecheck)
 		case db.ks.lapsed(c):
 			db.expire(p, c)
 		case c.has(flagExpiry):

@@ -156,7 +156,8 @@ func (ks *Keyspace) Swap(i, j int) {
 func (ks *Keyspace) Replace(other *Keyspace) {
 	ks.inUse = other.inUse
 	for i := range ks.dbs {
-		ks.dbs[i].t, other.dbs[i].t = other.dbs[i].t, newTable()
+		ks.dbs[i].install(other.dbs[i].t)
+		other.dbs[i].t = newTable()
 	}
 }
 

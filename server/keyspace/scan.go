@@ -70,10 +70,12 @@ func (db *DB) visitHome(s *segment, home uint8, prefix int, visit func([]byte, T
 				continue
 			}
 			seen++
-			if c := db.t.slab.cell(entry.ref()); !db.ks.lapsed(c) {
-				visit(db.t.name(c), c.kind())
-			} else {
+			switch c := db.t.slab.cell(entry.ref()); {
+			case db.t.hides(c):
+			case db.ks.lapsed(c):
 				db.noteLapsed(c)
+			default:
+				visit(db.t.name(c), c.kind())
 			}
 		}
 		if b.overflow() == 0 || step == 0 {
@@ -103,7 +105,7 @@ func (db *DB) All(yield func(name []byte, it Item) bool) {
 	for _, r := range slices.Compact(slices.Clone(t.dir)) {
 		for p := range r.seg.places {
 			c := t.slab.cell(p.slot().ref())
-			if db.ks.lapsed(c) {
+			if db.ks.lapsed(c) || t.hides(c) {
 				continue
 			}
 			var it Item
@@ -120,12 +122,12 @@ func (db *DB) All(yield func(name []byte, it Item) bool) {
 func (db *DB) RandomKey() (name []byte, ok bool) {
 	const tries = 256
 	t := db.t
-	if t.count == 0 {
+	if t.count == t.hiddenKeys() {
 		return nil, false
 	}
 	for range tries {
 		switch c := t.sample(); {
-		case c == nil:
+		case c == nil || t.hides(c):
 		case !db.ks.lapsed(c):
 			return t.name(c), true
 		default:

@@ -1,6 +1,10 @@
 package keyspace
 
-import "errors"
+import (
+	"errors"
+
+	hashslot "github.com/picket-ha/picket/internal/slot"
+)
 
 // ErrSnapshotRunning is returned for a snapshot begun before the last has ended.
 var ErrSnapshotRunning = errors.New("a snapshot is already in progress")
@@ -24,6 +28,7 @@ type Snapshot struct {
 	// No cut ends while there are loans, so that writes still recall them.
 	borrow BorrowFunc
 	loans  []loan
+	only   *hashslot.Set
 }
 
 // cut is a snapshot's hold on one table.
@@ -134,9 +139,12 @@ func (c *cut) deliverWithin(budget int, places []place) int {
 
 // deliver saves a cell and returns its size.
 func (c *cut) deliver(cell cell) int {
+	name := c.t.name(cell)
+	if c.snapshot.omits(name) {
+		return headerSize + len(name)
+	}
 	var it Item
 	c.t.share(cell, &it)
-	name := c.t.name(cell)
 	size := headerSize + len(name) + len(it.Value)
 	if it.Object != nil {
 		size += it.Object.Size()

@@ -25,6 +25,8 @@ type table struct {
 	// version counts snapshots. cut is the one that still needs this table, if any.
 	version uint64
 	cut     *cut
+
+	census *census // nil outside cluster mode
 }
 
 // route is a segment with a copy of its pointer to the buckets, which spares each
@@ -89,7 +91,9 @@ func (t *table) insert(k Key, it *Item, stamp uint64) {
 		t.split(prefix)
 	}
 	p := t.segment(prefix).add(slot(k.hash).with(t.store(k.Name, it, stamp)), k.hash.tag())
-	t.count++
+	if t.count++; t.census != nil {
+		t.census.note(k.Name, 1)
+	}
 	t.trackExpiry(p, 0, it.ExpireAt)
 	if t.cut != nil {
 		t.markSaved(p)
@@ -101,6 +105,9 @@ func (t *table) insert(k Key, it *Item, stamp uint64) {
 func (t *table) remove(p place, c cell) {
 	t.preserve(p, c)
 	t.trackExpiry(p, c.expireAt(), 0)
+	if t.census != nil {
+		t.census.note(t.name(c), -1)
+	}
 	t.discard(p.slot().ref(), c)
 	p.vacate()
 	t.count--

@@ -1,5 +1,5 @@
 // Package nodefile keeps what a data server must remember of its sentinels
-// across a restart: its node id and their last order.
+// across a restart: its node id, their last order and, in a cluster, the layout.
 //
 // The file is picket-node-<port>.json in the server's dir, a [statefile] of
 // format 1 that holds a [State]. It is first written when an order arrives, so a
@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/shard"
 	"github.com/picket-ha/picket/internal/statefile"
 )
 
@@ -23,6 +24,8 @@ const format = 1
 type State struct {
 	ID    group.NodeID `json:"id"`
 	Order *group.Order `json:"order,omitempty"`
+	// Layout is the last that a node in cluster mode was sent.
+	Layout *shard.Layout `json:"layout,omitempty"`
 }
 
 // File saves states in the order in which one goroutine hands them over.

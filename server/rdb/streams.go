@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/picket-ha/picket/server/keyspace"
+	"github.com/picket-ha/picket/server/peer"
 	"github.com/picket-ha/picket/server/xstream"
 )
 
@@ -77,6 +78,19 @@ func writeStreamAs(w *encoder, op byte, b []byte, it *keyspace.Item) ([]byte, by
 		oldest, _ := s.Oldest()
 		b = appendWide(appendID(appendID(b, oldest.ID), s.MaxDeleted), uint64(s.Added))
 	}
+	return writeGroups(w, op, b, s), op
+}
+
+// GroupsPayload returns the payload of a stream that has the consumer groups of
+// s, and has never had an entry.
+func GroupsPayload(s *xstream.Stream) []byte {
+	w := &encoder{reader: peer.Picket}
+	b, op := writeStream(w, []byte{0}, &keyspace.Item{Object: new(xstream.Stream)})
+	b[0] = op
+	return appendFooter(writeGroups(w, op, b[:len(b)-1], s), usualVersion) // in place of its count of no groups
+}
+
+func writeGroups(w *encoder, op byte, b []byte, s *xstream.Stream) []byte {
 	b = appendLength(b, s.GroupCount())
 	for _, g := range s.Groups() {
 		if b = appendID(w.text(b, []byte(g.Name)), g.LastID); op >= typeStreamCounted {
@@ -97,7 +111,7 @@ func writeStreamAs(w *encoder, op byte, b []byte, it *keyspace.Item) ([]byte, by
 			}
 		}
 	}
-	return b, op
+	return b
 }
 
 type streamReader struct {

@@ -31,7 +31,6 @@ import (
 
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
-	"github.com/picket-ha/picket/internal/tlsconf"
 	"github.com/picket-ha/picket/server/collection"
 	"github.com/picket-ha/picket/server/insync"
 	"github.com/picket-ha/picket/server/keyspace"
@@ -50,9 +49,8 @@ var ErrTransfer = errors.New("full sync failed")
 
 // Request is one attempt to sync with a master.
 type Request struct {
-	Master         group.Addr
-	User, Password string
-	TLS            *tlsconf.Store // nil for a plain connection
+	Master group.Addr
+	Access
 	// Limits say how the collections of a snapshot are to be kept.
 	Limits collection.Limits
 	// Self is what the master should list. Its host may be empty.
@@ -88,12 +86,10 @@ type Result struct {
 // Sync carries out req. It touches nothing that the caller holds, so a failure
 // leaves the replica as it was.
 func Sync(ctx context.Context, req Request) (*Result, error) {
-	dialer := net.Dialer{Timeout: handshakeTimeout}
-	conn, err := dialer.DialContext(ctx, "tcp", req.Master.String())
+	conn, err := req.Dial(ctx, req.Master)
 	if err != nil {
 		return nil, err
 	}
-	conn = req.TLS.Client(conn)
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	h := &handshake{Request: req, conn: patientConn{conn, handshakeTimeout}}
 	h.replies = resp.NewReader(&h.conn, replyBuffer)
@@ -172,13 +168,7 @@ var valkeyVersion = []string{"REPLCONF", "version", "9.0.0"}
 
 // introduce sends all that comes before PSYNC in one round trip.
 func (h *handshake) introduce() error {
-	var requests [][]string
-	switch {
-	case h.Password != "" && h.User != "":
-		requests = append(requests, []string{"AUTH", h.User, h.Password})
-	case h.Password != "":
-		requests = append(requests, []string{"AUTH", h.Password})
-	}
+	requests := h.Login()
 	replconf := []string{"REPLCONF", "listening-port", strconv.Itoa(h.Self.Port), "capa", "eof", "capa", "psync2", "capa", OwnCapability}
 	if h.Self.Host != "" {
 		replconf = append(replconf, "ip-address", h.Self.Host)
