@@ -100,7 +100,7 @@ func (e *Engine) roleChanged() {
 		return
 	}
 	was := e.cluster.view
-	if was.Self.Order != nil && !e.node.Enrolled() && was.Owned.IsZero() {
+	if was.Self.Order != nil && !e.node.Enrolled() && was.Owned.IsZero() && e.keys.Len() == 0 {
 		e.cluster.digest = "" // its shard has left, and nobody will keep the layout true
 		e.settleSlots(nil)
 	} else {
