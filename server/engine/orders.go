@@ -97,7 +97,6 @@ func (e *Engine) carryOut(sender *Client, change insync.Change) {
 		e.markChanged() // the epoch or the owner
 	}
 	if change.Store {
-		e.news = true
 		e.roleChanged()
 	}
 }

@@ -184,7 +184,11 @@ func (e *Engine) attempted(result *replication.Result, err error) {
 		return
 	}
 	trying := e.now.Sub(u.tryingSince)
-	least := choose(errors.Is(err, syscall.ECONNREFUSED), refusedRetry, minRetry)
+	least := minRetry
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		// An enrolled node syncs only from that process, or where an order sends it.
+		least = choose(e.node.Enrolled(), maxRetry, refusedRetry)
+	}
 	delay := cmp.Or(u.setbacks.afterAttempt(err), min(max(trying/retryDivisor, least), maxRetry))
 	u.retryAt = e.now.Add(delay)
 	problem := err.Error()

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/shard"
@@ -28,59 +29,78 @@ type State struct {
 	Layout *shard.Layout `json:"layout,omitempty"`
 }
 
+// A failover brings several orders in a row, and the disk is busy enough then.
+// So a save waits until none has come for settle, but no longer than maxTrail.
+const (
+	settle   = 250 * time.Millisecond
+	maxTrail = time.Second
+)
+
 // File saves states in the order in which one goroutine hands them over.
 type File struct {
 	path    string
 	onError func(error)
-	savers  sync.WaitGroup
+	timer   *time.Timer
 
 	writing sync.Mutex // held from taking next until it is on disk
 	mu      sync.Mutex
 	next    *State
+	due     time.Time // the latest for next
 }
 
 // Open reads the file of the server on port. The state is zero if there is
-// none. onError is called, from another goroutine, when a [File.Save] fails.
+// none. onError is called, from any goroutine, when a [File.Save] fails.
 func Open(dir string, port int, onError func(error)) (*File, State, error) {
 	path := filepath.Join(dir, fmt.Sprintf("picket-node-%d.json", port))
 	state, err := statefile.Read[State](path, format)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, State{}, fmt.Errorf("read the node file: %w", err)
 	}
-	return &File{path: path, onError: onError}, state, nil
+	f := &File{path: path, onError: onError}
+	f.timer = time.AfterFunc(maxTrail, f.flush)
+	f.timer.Stop()
+	return f, state, nil
 }
 
-// Save returns at once. States that come faster than the disk takes them are
-// skipped for the latest.
+// Save returns at once. Of states that come in quick succession, only the latest
+// is written.
 func (f *File) Save(state State) {
-	if f.swapNext(&state) != nil {
-		return
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.next == nil {
+		f.due = time.Now().Add(maxTrail)
 	}
-	f.savers.Go(func() {
-		f.writing.Lock()
-		defer f.writing.Unlock()
-		if next := f.swapNext(nil); next != nil {
-			if err := statefile.Write(f.path, format, *next); err != nil {
-				f.onError(err)
-			}
+	f.next = &state
+	f.timer.Reset(min(settle, time.Until(f.due)))
+}
+
+func (f *File) flush() {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	if next := f.takeNext(); next != nil {
+		if err := statefile.Write(f.path, format, *next); err != nil {
+			f.onError(err)
 		}
-	})
+	}
 }
 
 // SaveNow returns once state is on disk.
 func (f *File) SaveNow(state State) error {
-	f.swapNext(nil)
+	f.takeNext()
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	return statefile.Write(f.path, format, state)
 }
 
-func (f *File) swapNext(state *State) (old *State) {
+func (f *File) takeNext() (next *State) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	old, f.next = f.next, state
-	return old
+	next, f.next = f.next, nil
+	return next
 }
 
-// Close waits for the last save.
-func (f *File) Close() { f.savers.Wait() }
+// Close writes what has yet to be.
+func (f *File) Close() {
+	f.timer.Stop()
+	f.flush()
+}
