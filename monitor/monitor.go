@@ -61,14 +61,13 @@ type Monitor struct {
 	load    load
 	drivers drivers
 
-	mu       sync.Mutex
-	nodes    map[*Node]struct{}
-	lastDial time.Duration // when the newest node is first dialled, since the start
+	mu    sync.Mutex
+	nodes map[*Node]struct{}
 }
 
 // New returns a monitor that watches nothing yet. The caller must close it.
 func New() *Monitor {
-	m := &Monitor{clock: clock{start: time.Now()}, nodes: map[*Node]struct{}{}, lastDial: -startBurst}
+	m := &Monitor{clock: clock{start: time.Now()}, nodes: map[*Node]struct{}{}}
 	m.load.audits = make(chan struct{}, maxAudits)
 	m.drivers = make(drivers, maxIdleDrivers)
 	m.beats = task.New(m.clock.tick)
@@ -113,15 +112,12 @@ func (m *Monitor) Watch(cfg Config) *Node {
 	m.mu.Lock()
 	m.nodes[n] = struct{}{}
 	m.load.nodes.Store(int64(len(m.nodes)))
-	now := time.Since(m.clock.start)
-	m.lastDial = max(m.lastDial, now-startBurst) + time.Second/maxDialRate
-	wait := m.lastDial - now
 	m.mu.Unlock()
 
 	n.update(func() {
 		n.aliveAt = m.clock.now()
 		n.problem = "no reply yet"
-		n.seeker.KickIn(wait)
+		n.seeker.KickIn(time.Until(m.load.firstDials.turn(maxDialRate)))
 	})
 	return n
 }
@@ -182,6 +178,23 @@ func (n *Node) Update(settings group.Settings, renames map[string]string) {
 // Refresh asks for a new INFO without waiting for it.
 func (n *Node) Refresh() {
 	n.update(n.wantInfo)
+}
+
+// RefreshSoon is Refresh for an INFO that no failover waits for. It comes at
+// once, unless many others have just been asked for.
+func (n *Node) RefreshSoon() {
+	n.update(n.oweInfo)
+}
+
+// SetActing says whether this sentinel decides on the node now. Otherwise the
+// node's news can wait while there is much of it.
+func (n *Node) SetActing(acting bool) {
+	n.update(func() {
+		if acting && !n.acting && n.infoOwed {
+			n.wantInfo()
+		}
+		n.acting = acting
+	})
 }
 
 // Hello publishes the hellos now, rather than at their next turn.

@@ -90,18 +90,17 @@ func clamp(d, lo, hi time.Duration) time.Duration { return min(max(d, lo), hi) }
 // Rates per second that all nodes together should keep to. They stretch the
 // quick schedules only when hundreds of nodes are on them at once.
 const (
-	maxDialRate      = 500 // of first dials
-	maxRedialRate    = 250
-	maxEagerInfoRate = 100
-	maxInfoRate      = 100
-	maxAuditRate     = 200
-	maxOpenAuditRate = 20 // of nodes that need no password
-	maxPingRate      = 1000
-	maxHelloRate     = 50
+	maxDialRate        = 500 // of first dials
+	maxRedialRate      = 250
+	maxEagerInfoRate   = 100
+	maxOwedInfoRate    = 100
+	maxResubscribeRate = 100 // to stock nodes
+	maxInfoRate        = 100
+	maxAuditRate       = 200
+	maxOpenAuditRate   = 20 // of nodes that need no password
+	maxPingRate        = 1000
+	maxHelloRate       = 50
 )
-
-// startBurst is how far first dials may run ahead of maxDialRate.
-const startBurst = 250 * time.Millisecond
 
 // How many connections all nodes together may have open besides their two each.
 const (
@@ -118,6 +117,8 @@ type load struct {
 	attempts atomic.Int64  // brief ones
 	spares   atomic.Int64  // patient attempts beside an overdue link
 	audits   chan struct{} // holds a token for each
+
+	firstDials, owedInfos, resubscriptions pacer
 }
 
 // share returns the period at which each of count nodes may do a thing, if all

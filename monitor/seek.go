@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/picket-ha/picket/internal/task"
 )
 
 const (
@@ -131,8 +133,9 @@ func (s *search) begin(ctx context.Context, attempts *sync.WaitGroup) {
 	}
 	patient := slots != &load.attempts
 	s.hasPatient = s.hasPatient || patient
-	attempts.Go(func() {
-		s.try(ctx, opts, patient)
+	selective := n.obs.Info != nil && n.obs.Info.Selective
+	task.GoIn(attempts, func() {
+		s.try(ctx, opts, patient, selective)
 		if slots != nil {
 			slots.Add(-1)
 		}
@@ -156,7 +159,7 @@ func (s *search) redialPeriod() time.Duration {
 	return clamp(share(&s.node.monitor.load.seeking, maxRedialRate), period, maxRedialPeriod)
 }
 
-func (s *search) try(searching context.Context, opts *options, patient bool) {
+func (s *search) try(searching context.Context, opts *options, patient, selective bool) {
 	limit := max(opts.downAfter, dialTimeout)
 	if !patient {
 		limit = briefAttempt
@@ -171,7 +174,12 @@ func (s *search) try(searching context.Context, opts *options, patient bool) {
 		default:
 		}
 		stop := context.AfterFunc(ctx, a.link.close)
+		a.link.selective = selective
 		a.sample, a.err = takeSample(a.link, true)
+		if selective && a.err == nil && code(a.sample.infoErr) == "ERR" {
+			a.link.selective = false // an older version may have taken the address
+			a.sample, a.err = takeSample(a.link, true)
+		}
 		if !stop() {
 			a.err = ctx.Err()
 		}

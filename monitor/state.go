@@ -16,12 +16,14 @@ type state struct {
 	changed  bool // OnChange is due
 	localIP  string
 	muted    bool
+	acting   bool // this sentinel decides on the node
 	punctual bool // hellos keep their period, however many nodes there are
 
-	link      *link
-	holder    holder
-	sub       *subscription
-	endSearch context.CancelFunc
+	link       *link
+	holder     holder
+	nextHolder chan *link // a step that waits for the prober to be done
+	sub        *subscription
+	endSearch  context.CancelFunc
 
 	// Times for judging silence. Zero is unset.
 	aliveAt awake // the last valid reply or denial, or the start
@@ -44,14 +46,17 @@ type state struct {
 	audited       group.RunID
 	warning       string // the last one that an audit logged
 
-	youngEnds     int // of subscriptions, in a row
-	resubscribeAt time.Time
+	youngEnds        int // of subscriptions, in a row
+	resubscribeAt    time.Time
+	resubscribePaced bool // the next must first take its turn
 
 	probeAt    time.Time // when the next routine probe is due
 	probeAfter awake     // and the earliest that it may be sent
 
-	eager      bool // counted in load.eager
-	infoWanted bool
+	eager      bool      // counted in load.eager
+	infoWanted bool      // at once
+	infoOwed   bool      // by infoDue
+	changedAt  time.Time // when either was last set
 	infoRead   time.Time // when obs.Info arrived
 	infoDue    time.Time
 	stirredAt  time.Time // when the node's role or replication link last changed
@@ -76,6 +81,7 @@ func (n *Node) update(change func()) {
 		return
 	}
 	change()
+	n.handOver()
 	n.judge()
 	notify := n.changed && n.cfg.OnChange != nil
 	n.changed = false
@@ -163,7 +169,7 @@ func (n *Node) onAlarm() {
 			n.answering = false
 		}
 		if now >= overdue {
-			n.overdue, n.infoWanted = true, true
+			n.overdue, n.infoWanted, n.changedAt = true, true, time.Now()
 			n.restartSearch()
 		}
 		if now >= down {
@@ -224,8 +230,22 @@ func (n *Node) startAfresh() {
 }
 
 func (n *Node) wantInfo() {
-	n.infoWanted = true
+	n.infoWanted, n.changedAt = true, time.Now()
 	n.prober.Kick()
+}
+
+// oweInfo is wantInfo if that keeps to maxOwedInfoRate. If not, the INFO goes
+// with the first PING after its turn.
+func (n *Node) oweInfo() {
+	n.changedAt = time.Now()
+	if n.infoOwed || n.infoWanted {
+		return
+	}
+	if turn := n.monitor.load.owedInfos.turn(maxOwedInfoRate); !turn.After(n.changedAt) {
+		n.wantInfo()
+	} else if n.infoOwed = true; turn.Before(n.infoDue) {
+		n.infoDue = turn
+	}
 }
 
 // recordInfo stores an INFO that was asked for at sent.
@@ -252,6 +272,11 @@ func (n *Node) recordInfo(info *group.Info, sent time.Time) {
 		n.stirredAt = now
 	}
 	n.obs.Info, n.obs.InfoAt, n.infoRead = info, sent, now
-	n.infoDue = n.monitor.clock.slotAfter(now, n.infoPeriod(), n.phase)
+	if sent.After(n.changedAt) {
+		n.infoWanted, n.infoOwed = false, false
+	}
+	if !n.infoOwed {
+		n.infoDue = n.monitor.clock.slotAfter(now, n.infoPeriod(), n.phase)
+	}
 	n.stale, n.changed = false, true
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/picket-ha/picket/internal/group"
 )
 
+// maxLinkWait is how long a step waits for a probe before it dials for itself.
+const maxLinkWait = 150 * time.Millisecond
+
 var (
 	// ErrOtherRun says that the node is not the incarnation that the step was
 	// meant for. Nothing was sent, and the observation shows the new one.
@@ -160,19 +163,13 @@ func (n *Node) catchUp(ctx context.Context, l *link, got answers) (err error) {
 }
 
 // open starts a step with commands that may arrive twice. It uses the node's
-// link if that is idle, for it works even when the resolver does not or the node
+// link if it can, for it works even when the resolver does not or the node
 // is out of client slots. The caller must give the link back.
 func (n *Node) open(ctx context.Context, cmds ...command) (*link, answers, error) {
 	if ctx.Err() != nil {
 		return nil, answers{}, context.Cause(ctx)
 	}
-	var l *link
-	var opts *options
-	n.update(func() {
-		if opts = n.opts; n.link != nil && n.holder == heldByNobody {
-			l, n.holder = n.link, heldByStep
-		}
-	})
+	l, opts := n.borrow(ctx)
 	if opts == nil {
 		return nil, answers{}, ErrStopped
 	}
@@ -192,6 +189,47 @@ func (n *Node) open(ctx context.Context, cmds ...command) (*link, answers, error
 	}
 	got, err := n.converse(ctx, l, cmds...)
 	return l, got, err // a link that fails has closed itself
+}
+
+// borrow takes the node's link, or returns nil if that is of no use now. To wait
+// for a probe's reply is quicker than to dial. The options are nil once the node
+// is stopped.
+func (n *Node) borrow(ctx context.Context) (*link, *options) {
+	var opts *options
+	handed := make(chan *link, 1)
+	n.update(func() { opts, n.nextHolder = n.opts, handed })
+	if len(handed) == 0 {
+		limit := time.NewTimer(maxLinkWait)
+		defer limit.Stop()
+		select {
+		case l := <-handed:
+			return l, opts
+		case <-limit.C:
+		case <-ctx.Done():
+		}
+		n.update(func() { n.nextHolder = nil })
+	}
+	if len(handed) == 0 {
+		return nil, opts
+	}
+	return <-handed, opts
+}
+
+// handOver answers a step that waits for the link, as soon as it is free or in
+// doubt. It needs the lock.
+func (n *Node) handOver() {
+	switch {
+	case n.nextHolder == nil:
+		return
+	case n.link != nil && n.holder == heldByNobody:
+		n.holder = heldByStep
+		n.nextHolder <- n.link
+	case n.link == nil || n.overdue:
+		n.nextHolder <- nil
+	default:
+		return
+	}
+	n.nextHolder = nil
 }
 
 // giveBack ends a step's use of l.

@@ -16,8 +16,8 @@ const (
 	// subscriptionTimeout is how long it may owe a reply before it is replaced.
 	subscriptionTimeout = 3 * helloPeriod
 
-	// A subscription that ends is restored at once. Only one that keeps ending
-	// young is delayed.
+	// A subscription that ends is restored at once, unless it keeps ending
+	// young, or many end together.
 	youngSubscription   = 100 * time.Millisecond
 	resubscribeStep     = 20 * time.Millisecond
 	maxResubscribeDelay = time.Second
@@ -63,6 +63,9 @@ func (n *Node) subscribe() time.Duration {
 		if n.sub != nil || !n.answering || n.stale {
 			return
 		}
+		if n.resubscribePaced && !n.resubscribeAt.After(time.Now()) {
+			n.resubscribePaced, n.resubscribeAt = false, n.monitor.load.resubscriptions.turn(maxResubscribeRate)
+		}
 		if wait := time.Until(n.resubscribeAt); wait > 0 {
 			delay = wait
 			return
@@ -90,7 +93,9 @@ func (n *Node) subscribe() time.Duration {
 	n.update(func() {
 		if sub == n.sub {
 			sub.ready, n.deniedListen = true, ""
-			n.wantInfo() // news may have been missed
+			if wantsNews {
+				n.wantInfo() // some may have been missed
+			}
 			n.greeter.Kick()
 			n.workers.Go(func() { n.listen(sub, reader) })
 		}
@@ -108,6 +113,10 @@ func (n *Node) loseSubscription(sub *subscription, cause error) {
 		}
 		if n.youngEnds > quickRetries {
 			n.resubscribeAt = time.Now().Add(min(time.Duration(n.youngEnds)*resubscribeStep, maxResubscribeDelay))
+		}
+		// A change of role ends the subscriptions to a stock node, which has no news.
+		if sub.ready && n.obs.Info.Picket == nil {
+			n.resubscribePaced = true
 		}
 		n.dropSubscription()
 		if isDenial(cause) {
@@ -198,7 +207,13 @@ func (s *subscription) write(cmds []command) error {
 
 func (n *Node) onMessage(channel, payload string) {
 	if channel == group.NewsChannel {
-		n.Refresh()
+		n.update(func() {
+			if n.acting {
+				n.wantInfo()
+			} else {
+				n.oweInfo()
+			}
+		})
 		return
 	}
 	n.mu.Lock()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/picket-ha/picket/election"
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/task"
 	"github.com/picket-ha/picket/monitor"
 	"github.com/picket-ha/picket/sentinel/failover"
 )
@@ -118,7 +119,7 @@ func (a *actor) write(w *watch, chore bool, now time.Time, change func(context.C
 // spawn runs work beside the watch, and then done on it. A chore takes its turn
 // behind other groups'.
 func (w *watch) spawn(chore bool, timeout time.Duration, work func(context.Context) error, done func(*watch, error)) {
-	w.s.tasks.Go(func() {
+	task.GoIn(&w.s.tasks, func() {
 		if chore {
 			w.s.chores <- struct{}{}
 			defer func() { <-w.s.chores }()

@@ -18,6 +18,7 @@ func (w *watch) flagsDown(rec *group.Record, view failover.View, cluster *cluste
 	seen := view.Nodes[rec.Master.Addr]
 	switch {
 	case seen.Health != group.Up || rec.Changing():
+	case seen.Info.IsReplica && seen.InfoAt.Before(w.since): // it may predate the promotion
 	case seen.Info.IsReplica:
 		if w.lasted(latest(seen.RoleSince, w.since), rec.Settings.DownAfter+demotedGrace, now) {
 			return true

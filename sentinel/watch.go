@@ -236,7 +236,7 @@ func (w *watch) take(change election.Change, cluster *clusterView, now time.Time
 	}
 	if old.Announced.Addr != rec.Announced.Addr {
 		for _, n := range w.nodes {
-			n.Refresh()
+			n.RefreshSoon()
 		}
 	}
 }
@@ -269,6 +269,7 @@ func (w *watch) attend(rec *group.Record, hello bool, now time.Time) {
 	for _, n := range w.nodes {
 		n.Update(rec.Settings, local.Renamed)
 		n.KeepHelloPeriod(w.company.shown.hello.Picket)
+		n.SetActing(w.leadTerm != 0)
 		if hello {
 			n.Hello()
 		}
