@@ -196,7 +196,7 @@ func (e *Engine) attempted(result *replication.Result, err error) {
 		problem = op.Err.Error() // without the port, which differs each time
 	}
 	if problem != u.problem && (trying >= quietFailures || delay >= costlyRetry) {
-		u.problem = problem
+		u.problem, e.news = problem, true
 		e.log.Warn().Stringer("master", u.addr).Err(err).Msg("cannot sync with the master; trying again")
 	}
 }
@@ -246,7 +246,6 @@ func (e *Engine) masterClosed(c *Client) {
 	now := time.Now()
 	u.link, u.lostAt, u.tryingSince, u.keepUntil = nil, now, now, now.Add(wipeGrace)
 	u.retryAt = now.Add(minRetry)
-	e.news = true
 	e.log.Warn().Stringer("master", u.addr).Msg("lost the link to the master")
 }
 

@@ -29,12 +29,9 @@ type State struct {
 	Layout *shard.Layout `json:"layout,omitempty"`
 }
 
-// A failover brings several orders in a row, and the disk is busy enough then.
-// So a save waits until none has come for settle, but no longer than maxTrail.
-const (
-	settle   = 250 * time.Millisecond
-	maxTrail = time.Second
-)
+// trail is how long a save waits. A failover brings several orders in a row, and
+// has better uses for the disk meanwhile.
+const trail = time.Second
 
 // File saves states in the order in which one goroutine hands them over.
 type File struct {
@@ -45,7 +42,6 @@ type File struct {
 	writing sync.Mutex // held from taking next until it is on disk
 	mu      sync.Mutex
 	next    *State
-	due     time.Time // the latest for next
 }
 
 // Open reads the file of the server on port. The state is zero if there is
@@ -57,7 +53,7 @@ func Open(dir string, port int, onError func(error)) (*File, State, error) {
 		return nil, State{}, fmt.Errorf("read the node file: %w", err)
 	}
 	f := &File{path: path, onError: onError}
-	f.timer = time.AfterFunc(maxTrail, f.flush)
+	f.timer = time.AfterFunc(trail, f.flush)
 	f.timer.Stop()
 	return f, state, nil
 }
@@ -68,10 +64,9 @@ func (f *File) Save(state State) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.next == nil {
-		f.due = time.Now().Add(maxTrail)
+		f.timer.Reset(trail)
 	}
 	f.next = &state
-	f.timer.Reset(min(settle, time.Until(f.due)))
 }
 
 func (f *File) flush() {
