@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/picket-ha/picket/internal/group"
-	"github.com/picket-ha/picket/internal/tlsconf"
 )
 
 // change is a step that gives a node a role with SLAVEOF.
@@ -65,13 +64,13 @@ func unanswered(err error) error {
 // nowhere is an address at which every connection is refused at once.
 var nowhere = group.Addr{Host: "127.0.0.1", Port: 0}
 
-// park makes the node a replica of itself or, for a stock node under TLS, of
-// nowhere. Such a node takes its own session ticket for the reply to its PING,
-// and stands still for 5 s while it waits for the rest.
+// park makes a picket node a replica of itself, and a stock node one of nowhere.
+// That would keep shaking hands with itself, and under TLS stand still for 5 s,
+// having taken its own session ticket for the reply to its PING.
 func (c *change) park(ctx context.Context, l *link) (answers, error) {
-	c.role = slaveOf(c.node.cfg.Addr)
-	if _, secure := l.conn.(*tlsconf.Conn); secure && !c.isPicket {
-		c.role = slaveOf(nowhere)
+	c.role = slaveOf(nowhere)
+	if c.isPicket {
+		c.role = slaveOf(c.node.cfg.Addr)
 	}
 	return c.sendAlone(ctx, l)
 }

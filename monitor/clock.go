@@ -1,9 +1,13 @@
 package monitor
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/picket-ha/picket/internal/group"
 )
 
 const (
@@ -58,8 +62,18 @@ func (c *clock) tick() time.Duration {
 	return beat - elapsed%beat
 }
 
+// lastBeatBefore lays the grid on the time of day.
+func lastBeatBefore(t time.Time) time.Time { return t.Add(-time.Duration(t.UnixNano()) % beat) }
+
+// phaseOf spreads the schedules of different nodes. It is the same on every
+// sentinel, so that where their clocks agree a node wakes once for all of them.
+func phaseOf(addr group.Addr) time.Duration {
+	sum := sha256.Sum256([]byte(addr.String()))
+	return time.Duration(binary.BigEndian.Uint32(sum[:])) % (maxPhase / beat) * beat
+}
+
 // slotAfter returns the first time after t of a schedule with this period and
 // phase.
 func (c *clock) slotAfter(t time.Time, period, phase time.Duration) time.Time {
-	return t.Add(period - (t.Sub(c.start)+phase)%period)
+	return t.Add(period - (time.Duration(c.start.UnixNano())+t.Sub(c.start)+phase)%period)
 }

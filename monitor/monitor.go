@@ -3,7 +3,6 @@ package monitor
 import (
 	"context"
 	"maps"
-	"math/rand/v2"
 	"net"
 	"slices"
 	"sync"
@@ -67,7 +66,7 @@ type Monitor struct {
 
 // New returns a monitor that watches nothing yet. The caller must close it.
 func New() *Monitor {
-	m := &Monitor{clock: clock{start: time.Now()}, nodes: map[*Node]struct{}{}}
+	m := &Monitor{clock: clock{start: lastBeatBefore(time.Now())}, nodes: map[*Node]struct{}{}}
 	m.load.audits = make(chan struct{}, maxAudits)
 	m.drivers = make(drivers, maxIdleDrivers)
 	m.beats = task.New(m.clock.tick)
@@ -100,7 +99,7 @@ func (m *Monitor) Watch(cfg Config) *Node {
 	n := &Node{
 		monitor:  m,
 		cfg:      cfg,
-		phase:    rand.N(maxPhase/beat) * beat,
+		phase:    phaseOf(cfg.Addr),
 		stepping: make(chan struct{}, 1),
 		opts:     newOptions(cfg.Settings, cfg.Renames),
 	}
@@ -126,8 +125,8 @@ func (m *Monitor) Watch(cfg Config) *Node {
 // only Do and Stop block.
 type Node struct {
 	monitor *Monitor
-	cfg     Config        // its Settings and Renames are superseded by opts
-	phase   time.Duration // spreads the schedules of different nodes
+	cfg     Config // its Settings and Renames are superseded by opts
+	phase   time.Duration
 	ctx     context.Context
 	cancel  context.CancelFunc
 

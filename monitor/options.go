@@ -63,11 +63,11 @@ func (o *options) auth() command {
 
 // pingPeriod is a tenth of down-after, and at most a second. Where that would pass
 // maxPingRate, it grows to as much as a quarter of down-after, or a third for a
-// replica that has its link. It needs the lock.
+// replica. It needs the lock.
 func (n *Node) pingPeriod() time.Duration {
 	usual := clamp(n.opts.downAfter/10, minPingPeriod, maxUsualPingPeriod)
 	period := n.monitor.load.stretch(usual, maxPingRate)
-	if info := n.obs.Info; period > usual && info != nil && info.IsReplica && info.LinkUp {
+	if info := n.obs.Info; period > usual && info != nil && info.IsReplica {
 		return max(usual, min(2*period, n.opts.downAfter/3))
 	}
 	return max(usual, min(period, n.opts.downAfter/4))

@@ -121,7 +121,7 @@ func TestWhatStepsSend(t *testing.T) {
 	w.ready()
 	const settle = " CONFIG REWRITE CLIENT KILL TYPE normal CLIENT KILL TYPE pubsub EXEC INFO"
 	for action, want := range map[group.Action]string{
-		group.Park:    "INFO|verify|SLAVEOF " + strings.Replace(f.addr.String(), ":", " ", 1) + " INFO",
+		group.Park:    "INFO|verify|SLAVEOF 127.0.0.1 0 INFO",
 		group.Promote: "INFO|verify|MULTI SLAVEOF NO ONE" + settle,
 		group.Follow:  "INFO|verify|MULTI SLAVEOF db 7" + settle,
 		group.Deliver: `PICKET ORDER {"cluster":"c",`,

@@ -49,7 +49,7 @@ type Action uint8
 const (
 	// Probe only reads INFO.
 	Probe Action = iota
-	// Park makes a node a replica of its own address. It turns read-only,
+	// Park makes a node a replica that has no master. It turns read-only,
 	// keeps its history, and still drains to its replicas. Its config file is
 	// left alone.
 	Park
