@@ -182,6 +182,15 @@ func TestMoveWaitsForTheTargetsSet(t *testing.T) {
 	c.expect("OK", "2")
 }
 
+func TestTargetSavesWhatItGains(t *testing.T) {
+	s := newShards(t, "--save", "3600 1")
+	s.a.master.want("SET "+goes+" 1", "OK")
+	s.move()
+	for _, n := range []*node{s.b.master, s.b.replica} {
+		n.awaitField("rdb_changes_since_last_save", "0")
+	}
+}
+
 func TestUndoneMoveLeavesNothingBehind(t *testing.T) {
 	s := newShards(t)
 	s.a.master.fill(goes, 3000, 10)

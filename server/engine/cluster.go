@@ -132,6 +132,10 @@ func (e *Engine) settleSlots(l *shard.Layout) {
 	if lost := was.Owned.Without(v.Owned); !lost.IsZero() {
 		e.loseSlots(&lost)
 	}
+	// Keys that were in the source's files should not wait for a save rule to be in this node's.
+	if gained := v.Owned.Without(was.Owned); was.Layout != nil && e.cfg.Saves() && !e.aof.on && e.loading == nil && e.slotted().InSlots(&gained) > 0 {
+		e.saveInBackground()
+	}
 }
 
 // loseSlots tells the clients that depend on slots which are now another shard's.
