@@ -43,3 +43,12 @@ func TestServerExample(t *testing.T) {
 		t.Errorf("uncommented: %+v, unused %q, %v", c, unused, err)
 	}
 }
+
+func TestClusterExamples(t *testing.T) {
+	if c, err := sentinel.Load([]string{"-"}, uncommented(t, "cluster-sentinel.conf")); err != nil || len(c.Peers) != 3 || len(c.Groups) > 0 || len(c.Unused) > 0 {
+		t.Errorf("the sentinel's: %+v, %v", c, err)
+	}
+	if c, unused, err := server.Load([]string{"-"}, uncommented(t, "cluster-server.conf")); err != nil || !c.Cluster || len(unused) > 0 {
+		t.Errorf("the server's: %+v, unused %q, %v", c, unused, err)
+	}
+}

@@ -128,7 +128,7 @@ func TestHTTPThroughAFailover(t *testing.T) {
 	}
 
 	metrics += awaitPage(t, r.url(next, ":hunter2@/metrics"), 200)
-	for _, name := range regexp.MustCompile(`picket_\w+`).FindAllString(example(t, "prometheus/alerts.yml"), -1) {
+	for _, name := range regexp.MustCompile(`picket_(group|sentinel|server)_\w+`).FindAllString(example(t, "prometheus/alerts.yml"), -1) {
 		wantText(t, metrics, `(?m)^`+name+`\b`)
 	}
 }

@@ -55,6 +55,9 @@ func (s *supervisor) Status(names ...string) status.Cluster {
 			doc.Groups = append(doc.Groups, g)
 		}
 	}
+	if len(names) == 0 {
+		doc.SlotMap = s.slotMapStatus(&doc)
+	}
 	return doc
 }
 

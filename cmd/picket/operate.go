@@ -42,7 +42,8 @@ that out by rehearsing the failover. Any sentinel will do, with or without a
 majority. Of more than 10 groups, the healthy ones get a line each.
 
 The exit status is 0 if every group could fail over, 2 if one could not or there
-is none, and 1 if no sentinel could be asked.`,
+is none, and 1 if no sentinel could be asked. A cluster's shards and moves are
+shown too. One that is down, or moves that were given up, also make it 2.`,
 		Example: `  picket status
   picket status cache --sentinel 10.0.0.1:26379,10.0.0.2:26379
   picket status --wait 5m && systemctl restart picket-server`,

@@ -66,7 +66,7 @@ func showSwitchesPlainly(root *cobra.Command) {
 }
 
 func newDemoCommand() *cobra.Command {
-	var once bool
+	var opt demo.Options
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Start a local group, kill its master and watch the failover",
@@ -75,17 +75,24 @@ loopback ports, and writes to them through a stock go-redis client. Then it kill
 the master, and shows the sentinels' events, how long writes stopped and how many
 were lost.
 
-The group stays up for you to try until Ctrl-C. Nothing is left behind.`,
+With --shards, it starts a cluster instead, kills the master of one shard, and
+then adds a shard while the writes go on.
+
+It all stays up for you to try until Ctrl-C. Nothing is left behind.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			self, err := os.Executable()
-			if err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if cmd.Flags().Changed("shards") && (opt.Shards < 2 || opt.Shards > demo.MaxShards) {
+				return fmt.Errorf("--shards must be from 2 to %d", demo.MaxShards)
+			}
+			if opt.Binary, err = os.Executable(); err != nil {
 				return err
 			}
-			return demo.Run(cmd.Context(), demo.Options{Binary: self, Once: once, Out: cmd.OutOrStdout()})
+			opt.Out = cmd.OutOrStdout()
+			return demo.Run(cmd.Context(), opt)
 		},
 	}
-	cmd.Flags().BoolVar(&once, "once", false, "exit after the failover, with a non-zero status if it failed")
+	cmd.Flags().BoolVar(&opt.Once, "once", false, "exit at the end of the story, with a non-zero status if it failed")
+	cmd.Flags().IntVar(&opt.Shards, "shards", 0, "run a cluster of `COUNT` shards")
 	return cmd
 }
 

@@ -45,6 +45,22 @@ groups:
         annotations:
           summary: The master of {{ $labels.group }} keeps changing. See "picket events".
 
+  - name: picket-cluster
+    rules:
+      - alert: PicketSlotsNotServed
+        expr: min by (job) (picket_cluster_unserved_slots) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $value }} slots have no serving master. "picket status" says why.'
+
+      - alert: PicketMovesStuck
+        expr: min by (job) (picket_cluster_moves_given_up + picket_cluster_waiting_moves) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Moves of slots are held up, or were given up. "picket status" says why.
+
   - name: picket-processes
     rules:
       - alert: PicketNoLeader

@@ -43,6 +43,9 @@ tests:
       - {series: 'picket_sentinel_has_leader{instance="a"}', values: 0x20}
       - {series: 'picket_sentinel_voters{instance="a"}', values: 3x20}
       - {series: 'picket_sentinel_voters_up{instance="a"}', values: 1x20}
+      - {series: 'picket_cluster_unserved_slots{instance="a"}', values: 5461x20}
+      - {series: 'picket_cluster_moves_given_up{instance="a"}', values: 1x20}
+      - {series: 'picket_cluster_waiting_moves{instance="a"}', values: 0x20}
       - {series: 'picket_server_memory_full{instance="c"}', values: 1x20}
       - {series: 'picket_server_disk_failing{instance="c"}', values: 1x20}
       - {series: 'picket_server_rejected_connections_total{instance="c"}', values: 0+1x20}
@@ -57,6 +60,8 @@ tests:
           - {labels: '{alertname="PicketUnprotected"}', value: 1}
           - {labels: '{alertname="PicketReplicaDown"}', value: 1}
           - {labels: '{alertname="PicketFrequentFailovers"}', value: 1}
+          - {labels: '{alertname="PicketSlotsNotServed"}', value: 1}
+          - {labels: '{alertname="PicketMovesStuck"}', value: 1}
           - {labels: '{alertname="PicketNoLeader"}', value: 1}
           - {labels: '{alertname="PicketSentinelCutOff"}', value: 1}
           - {labels: '{alertname="PicketNotScraped"}', value: 1}

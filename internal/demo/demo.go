@@ -1,4 +1,4 @@
-// Package demo is "picket demo": a local group of real processes, and a
+// Package demo is "picket demo": a local group or cluster of real processes, and a
 // failover to watch.
 package demo
 
@@ -28,13 +28,19 @@ type Options struct {
 	Binary string
 	// Once ends the demo after the failover, rather than when ctx ends.
 	Once bool
-	Out  io.Writer
+	// Shards, if above 0, runs a cluster of that many, and then adds one.
+	Shards int
+	Out    io.Writer
 }
 
 // Run shows a failover. It fails if the group does not recover, or loses an
 // acknowledged write. Either way it leaves no process and no file behind.
 func Run(ctx context.Context, opt Options) (err error) {
-	l, err := lab.New(lab.Picket(opt.Binary).Spec())
+	spec := lab.Picket(opt.Binary).Spec()
+	if opt.Shards > 0 {
+		spec = lab.Picket(opt.Binary).ClusterSpec(opt.Shards, 1, 1)
+	}
+	l, err := lab.New(spec)
 	if err != nil {
 		return err
 	}
@@ -44,15 +50,27 @@ func Run(ctx context.Context, opt Options) (err error) {
 	if d.dashboard, err = l.Sentinels[0].OpenHTTP(); err != nil {
 		return err
 	}
-	master, err := d.failOver(ctx)
+	var master *lab.Process
+	if opt.Shards > 0 {
+		err = d.clusterStory(ctx)
+	} else {
+		master, err = d.failOver(ctx)
+	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return errors.New("the demo was interrupted")
 	case err != nil:
 		return fmt.Errorf("%s\nThe demo failed: %w", l.Logs(), err)
-	case !opt.Once:
-		d.stayUp(ctx, master)
+	case opt.Once:
+		return nil
 	}
+	since := time.Now()
+	if opt.Shards > 0 {
+		d.inviteToCluster()
+	} else {
+		d.inviteToGroup(ctx, master)
+	}
+	d.follow(ctx, since)
 	return nil
 }
 
@@ -71,34 +89,17 @@ func (d *demo) failOver(ctx context.Context) (*lab.Process, error) {
 	old := d.lab.Servers[0]
 	d.showGroup(ctx, old)
 
-	d.step("Writing %d keys a second through a stock go-redis FailoverClient", lab.DefaultRate)
-	w := d.lab.StartWriter(ctx, lab.WriterOptions{})
-	defer w.Stop()
-	if err := w.WaitAcks(ctx, writesAround); err != nil {
-		return nil, err
-	}
-	d.line("%d writes acknowledged so far", len(w.Acks()))
-
-	d.step("Killing the master, %s: kill -9 %d", old.Addr, old.PID())
-	killed := time.Now()
-	old.Kill()
-	switched, err := d.lab.Events.Wait(ctx, killed, "+switch-master")
+	w, err := d.startWriting(ctx, "FailoverClient")
 	if err != nil {
 		return nil, err
 	}
-	if err := w.WaitAcks(ctx, writesAround); err != nil {
+	defer w.Stop()
+	killed, err := d.kill(ctx, "the master", old, w)
+	if err != nil {
 		return nil, err
 	}
 	w.Stop()
-	for _, e := range firstReports(d.lab.Events.Since(killed)) {
-		if !e.At.After(switched.At) {
-			d.event(millis(e.At.Sub(killed)), e)
-		}
-	}
-	return d.verify(ctx, w, killed)
-}
 
-func (d *demo) verify(ctx context.Context, w *lab.Writer, killed time.Time) (*lab.Process, error) {
 	d.step("Reading every acknowledged write back")
 	master, err := d.lab.WaitConverged(ctx)
 	if err != nil {
@@ -108,58 +109,112 @@ func (d *demo) verify(ctx context.Context, w *lab.Writer, killed time.Time) (*la
 	if err != nil {
 		return nil, err
 	}
+	d.line("new master    %s", d.Paint(terminal.Bold, master.Addr.String()))
+	d.showGap(w, killed)
+	return master, d.showLost(w, lost)
+}
+
+// startWriting returns a writer that has had its first writes acknowledged.
+func (d *demo) startWriting(ctx context.Context, client string) (*lab.Writer, error) {
+	d.step("Writing %d keys a second through a stock go-redis %s", lab.DefaultRate, client)
+	w := d.lab.StartWriter(ctx, lab.WriterOptions{})
+	if err := w.WaitAcks(ctx, writesAround); err != nil {
+		w.Stop()
+		return nil, err
+	}
+	d.line("%d writes acknowledged so far", len(w.Acks()))
+	return w, nil
+}
+
+// kill ends a master, and shows the failover once w has got over it.
+func (d *demo) kill(ctx context.Context, who string, master *lab.Process, w *lab.Writer) (killed time.Time, err error) {
+	d.step("Killing %s, %s: kill -9 %d", who, master.Addr, master.PID())
+	killed = time.Now()
+	master.Kill()
+	switched, err := d.lab.Events.Wait(ctx, killed, "+switch-master")
+	if err != nil {
+		return killed, err
+	}
+	if err := w.WaitAcks(ctx, writesAround); err != nil {
+		return killed, err
+	}
+	for _, e := range firstReports(d.lab.Events.Since(killed)) {
+		if !e.At.After(switched.At) {
+			d.event(millis(e.At.Sub(killed)), e)
+		}
+	}
+	return killed, nil
+}
+
+func (d *demo) showGap(w *lab.Writer, since time.Time) {
+	d.line("write gap     %s %s", d.Paint(terminal.Bold, millis(w.Gap(since))), d.Paint(terminal.Faint, "(the longest time without an acknowledged write)"))
+}
+
+// showLost gives the verdict, which is an error if a write was lost.
+func (d *demo) showLost(w *lab.Writer, lost []lab.Ack) (err error) {
 	verdict := terminal.Green
 	if len(lost) > 0 {
-		verdict = terminal.Red
+		verdict, err = terminal.Red, fmt.Errorf("%d acknowledged writes were lost", len(lost))
 	}
-	d.line("new master    %s", d.Paint(terminal.Bold, master.Addr.String()))
-	d.line("write gap     %s %s", d.Paint(terminal.Bold, millis(w.Gap(killed))), d.Paint(terminal.Faint, "(the longest time without an acknowledged write)"))
 	d.line("lost writes   %s of %d acknowledged", d.Paint(verdict, fmt.Sprint(len(lost))), len(w.Acks()))
-	if len(lost) > 0 {
-		return nil, fmt.Errorf("%d acknowledged writes were lost", len(lost))
-	}
-	return master, nil
+	return err
 }
 
 func (d *demo) showGroup(ctx context.Context, master *lab.Process) {
-	leader, _ := d.lab.Leader(ctx) // without one, no line says "Raft leader"
-	for _, p := range lab.Live(d.lab.Processes()) {
-		role, note := "replica", ""
-		switch {
-		case p == master:
+	for _, p := range lab.Live(d.lab.Servers) {
+		role := "replica"
+		if p == master {
 			role = "master"
-		case p == leader:
-			role, note = "sentinel", ", Raft leader"
-		case p.Sentinel:
-			role = "sentinel"
 		}
-		d.line("%-9s %s  %s", role, p.Addr, d.Paint(terminal.Faint, fmt.Sprintf("pid %d%s", p.PID(), note)))
+		d.showProcess(role, p, "")
+	}
+	d.showSentinels(ctx)
+}
+
+func (d *demo) showSentinels(ctx context.Context) {
+	leader, _ := d.lab.Leader(ctx) // without one, no line says "Raft leader"
+	for _, p := range lab.Live(d.lab.Sentinels) {
+		note := ""
+		if p == leader {
+			note = ", Raft leader"
+		}
+		d.showProcess("sentinel", p, note)
 	}
 }
 
-// stayUp says how to connect, and then shows events until ctx ends.
-func (d *demo) stayUp(ctx context.Context, master *lab.Process) {
-	since := time.Now()
+func (d *demo) showProcess(role string, p *lab.Process, note string) {
+	d.line("%-9s %s  %s", role, p.Addr, d.Paint(terminal.Faint, fmt.Sprintf("pid %d%s", p.PID(), note)))
+}
+
+func (d *demo) inviteToGroup(ctx context.Context, master *lab.Process) {
 	d.step("The group is still up")
 	d.showGroup(ctx, master)
+	d.blank()
 	sentinel := d.lab.Sentinels[0].Addr
-	d.blank()
-	d.line("The dashboard is at %s", d.Paint(terminal.Cyan, "http://"+d.dashboard.String()+"/"))
-	d.blank()
-	d.line("Connect any Sentinel-aware client to these sentinels, with the master name %q. Or try:", lab.MasterName)
-	d.blank()
-	for _, command := range []string{
+	d.invite(fmt.Sprintf("Connect any Sentinel-aware client to these sentinels, with the master name %q.", lab.MasterName),
 		fmt.Sprintf("redis-cli -p %d set hello world", master.Addr.Port),
 		fmt.Sprintf("redis-cli -p %d sentinel get-master-addr-by-name %s", sentinel.Port, lab.MasterName),
 		fmt.Sprintf("redis-cli -p %d sentinel failover %s", sentinel.Port, lab.MasterName),
-	} {
+	)
+}
+
+// invite says how to connect, and what to try.
+func (d *demo) invite(how string, commands ...string) {
+	d.line("The dashboard is at %s", d.Paint(terminal.Cyan, "http://"+d.dashboard.String()+"/"))
+	d.blank()
+	d.line("%s Or try:", how)
+	d.blank()
+	for _, command := range commands {
 		d.line("  %s", d.Paint(terminal.Cyan, command))
 	}
 	d.blank()
 	d.line("Config files and logs are in %s.", d.lab.Dir())
-	d.line("New events appear below. Press %s to stop the group and remove its files.", d.Paint(terminal.Bold, "Ctrl-C"))
+	d.line("New events appear below. Press %s to stop it all and remove its files.", d.Paint(terminal.Bold, "Ctrl-C"))
 	d.blank()
+}
 
+// follow shows events until ctx ends.
+func (d *demo) follow(ctx context.Context, since time.Time) {
 	for shown := 0; lab.Sleep(ctx, followPause) == nil; {
 		events := firstReports(d.lab.Events.Since(since))
 		for _, e := range events[min(shown, len(events)):] {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -58,9 +59,10 @@ type Ack struct {
 	Sent, At time.Time
 }
 
-// Writer sets one new key after another through a FailoverClient, at a steady
-// pace, and remembers which writes were acknowledged.
+// Writer sets one new key after another through a FailoverClient, or a cluster's
+// ClusterClient, at a steady pace, and remembers which writes were acknowledged.
 type Writer struct {
+	lab    *Lab
 	prefix string
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -75,8 +77,13 @@ type Writer struct {
 // StartWriter starts writing, until ctx ends or [Writer.Stop].
 func (l *Lab) StartWriter(ctx context.Context, opt WriterOptions) *Writer {
 	ctx, cancel := context.WithCancel(ctx)
-	w := &Writer{prefix: "lab:" + rand.Text()[:4] + ":", cancel: cancel, done: make(chan struct{})}
-	client := redis.NewFailoverClient(l.FailoverOptions(cmp.Or(opt.Timeout, DefaultTimeout)))
+	w := &Writer{lab: l, prefix: "lab:" + rand.Text()[:4] + ":", cancel: cancel, done: make(chan struct{})}
+	var client redis.UniversalClient
+	if timeout := cmp.Or(opt.Timeout, DefaultTimeout); l.spec.Shards > 0 {
+		client = redis.NewClusterClient(l.ClusterOptions(timeout))
+	} else {
+		client = redis.NewFailoverClient(l.FailoverOptions(timeout))
+	}
 	go func() {
 		defer close(w.done)
 		defer client.Close()
@@ -85,13 +92,16 @@ func (l *Lab) StartWriter(ctx context.Context, opt WriterOptions) *Writer {
 	return w
 }
 
-func (w *Writer) run(ctx context.Context, client *redis.Client, interval time.Duration) {
+func (w *Writer) run(ctx context.Context, client redis.UniversalClient, interval time.Duration) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for seq := 0; ctx.Err() == nil; seq++ {
 		sent := time.Now()
 		// The last write is left to finish, so that stopping fails none.
 		err := client.Set(context.WithoutCancel(ctx), w.Key(seq), seq, 0).Err()
+		if cluster, ok := client.(*redis.ClusterClient); ok && err != nil {
+			cluster.ReloadState(ctx) // a dead master redirects nobody
+		}
 		w.mu.Lock()
 		if err == nil {
 			w.acks = append(w.acks, Ack{Seq: seq, Sent: sent, At: time.Now()})
@@ -171,21 +181,31 @@ func longestGap(acks []Ack, since, until time.Time) time.Duration {
 
 // Lost returns the writes acknowledged so far that server does not have.
 func (w *Writer) Lost(ctx context.Context, server *Process) ([]Ack, error) {
+	return w.lost(ctx, server.Client(), server.String())
+}
+
+// LostFromCluster returns the writes acknowledged so far that the cluster does not have.
+func (w *Writer) LostFromCluster(ctx context.Context) ([]Ack, error) {
+	return w.lost(ctx, redis.NewClusterClient(w.lab.ClusterOptions(queryTimeout)), "the cluster")
+}
+
+// lost closes client.
+func (w *Writer) lost(ctx context.Context, client redis.UniversalClient, whose string) (lost []Ack, err error) {
 	const batch = 500
-	client := server.Client()
 	defer client.Close()
-	var lost []Ack
 	for acks := range slices.Chunk(w.Acks(), batch) {
-		keys := make([]string, len(acks))
+		pipe, reads := client.Pipeline(), make([]*redis.StringCmd, len(acks))
 		for i, a := range acks {
-			keys[i] = w.Key(a.Seq)
+			reads[i] = pipe.Get(ctx, w.Key(a.Seq))
 		}
-		values, err := client.MGet(ctx, keys...).Result()
-		if err != nil {
-			return nil, fmt.Errorf("reading the writes back from %s: %w", server, err)
-		}
+		_, execErr := pipe.Exec(ctx)
 		for i, a := range acks {
-			if i >= len(values) || values[i] != strconv.Itoa(a.Seq) {
+			for _, err := range []error{execErr, reads[i].Err()} {
+				if err != nil && !errors.Is(err, redis.Nil) {
+					return nil, fmt.Errorf("reading the writes back from %s: %w", whose, err)
+				}
+			}
+			if reads[i].Val() != strconv.Itoa(a.Seq) {
 				lost = append(lost, a)
 			}
 		}

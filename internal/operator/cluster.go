@@ -97,7 +97,7 @@ func (c *change) request(ctx context.Context, r shard.Request) (*shard.Map, erro
 	if err != nil {
 		return nil, err
 	}
-	if !r.DryRun {
+	if !r.DryRun && r.Action != shard.Show {
 		c.left = leftUnfinished
 	}
 	cmd, err := c.sentinels.do(ctx, c.seen.addr, c.opt.Timeout+commitTime, "PICKET", "CLUSTER", string(text))
@@ -181,7 +181,7 @@ func (c *change) enlist(ctx context.Context, nodes []group.Addr, replicas int, r
 	case len(nodes)/size > shard.MaxShards:
 		return nil, fmt.Errorf("a cluster has at most %d shards", shard.MaxShards)
 	}
-	all := c.inspect(ctx, nodes)
+	all := c.inspectReleased(ctx, nodes)
 	switch names = shardsOf(all, c.seen.Cluster); {
 	case names != nil:
 		c.say(terminal.Plain, "These nodes are in the cluster already, as %s.", strings.Join(names, ", "))
@@ -257,7 +257,7 @@ func (t *Tool) AddReplicas(ctx context.Context, shardOrNode string, nodes []grou
 		if err != nil {
 			return err
 		}
-		fresh := slices.DeleteFunc(c.inspect(ctx, nodes), func(r recruit) bool { return r.groupOf(c.seen.Cluster) == g.Name })
+		fresh := slices.DeleteFunc(c.inspectReleased(ctx, nodes), func(r recruit) bool { return r.groupOf(c.seen.Cluster) == g.Name })
 		if err := vet(fresh, c.seen.Cluster); err != nil {
 			return err
 		}
@@ -348,6 +348,12 @@ func (t *Tool) Rebalance(ctx context.Context, opt ClusterOptions) error {
 }
 
 func (c *change) rebalance(ctx context.Context) error {
+	if len(c.seen.SlotMap.Moves) > 0 {
+		c.say(terminal.Plain, "Slots are moving already. Those go first.")
+		if err := c.move(ctx, shard.Request{Action: shard.Show}); err != nil || c.DryRun {
+			return err
+		}
+	}
 	if err := c.move(ctx, shard.Request{Action: shard.Rebalance}); err != nil || c.DryRun {
 		return err
 	}

@@ -57,6 +57,19 @@ func (t *Tool) inspect(ctx context.Context, addrs []group.Addr) []recruit {
 	})
 }
 
+// inspectReleased gives the nodes of a shard that has just left the time to learn of it.
+func (c *change) inspectReleased(ctx context.Context, addrs []group.Addr) []recruit {
+	leaving := func(r recruit) bool {
+		name := r.groupOf(c.seen.Cluster)
+		return name != "" && c.seen.Group(name) == nil
+	}
+	for deadline := time.Now().Add(commitTime); ; {
+		if all := c.inspect(ctx, addrs); !slices.ContainsFunc(all, leaving) || time.Now().After(deadline) || !pause(ctx, outcomePeriod) {
+			return all
+		}
+	}
+}
+
 // groupOf returns the group of these sentinels that r is a node of, or has begun to
 // replicate from. It returns "" if there is none.
 func (r recruit) groupOf(doc status.Cluster) string {

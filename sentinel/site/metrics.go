@@ -2,6 +2,7 @@ package site
 
 import (
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/picket-ha/picket/internal/status"
@@ -59,14 +60,14 @@ func metrics() []metric {
 			return count(s.Sentinels, func(m status.Sentinel) bool { return m.Voter && counts(m) })
 		}
 	}
-	return append([]metric{
+	return slices.Concat([]metric{
 		web.Single("picket_sentinel_has_leader", "Whether this sentinel knows of a Raft leader.", func(s *scrape) float64 { return web.Flag(s.Leader != "") }),
 		web.Single("picket_sentinel_is_leader", "Whether this sentinel is the Raft leader.", func(s *scrape) float64 { return web.Flag(s.Leader == s.Self) }),
 		web.Single("picket_sentinel_raft_term", "The Raft term, which grows with each election.", func(s *scrape) float64 { return float64(s.Term) }),
 		web.Single("picket_sentinel_voters", "Sentinels that vote.", voters(func(status.Sentinel) bool { return true })),
 		web.Single("picket_sentinel_voters_up", "Voters that this sentinel reaches, itself included.", voters(func(m status.Sentinel) bool { return m.Up })),
 		web.Single("picket_sentinel_groups", "Groups that this sentinel watches.", func(s *scrape) float64 { return float64(len(s.Groups)) }),
-	}, groupMetrics()...)
+	}, groupMetrics(), clusterMetrics())
 }
 
 func groupMetrics() []metric {

@@ -4,6 +4,8 @@
 const pageSize = 30; // groups drawn at first, and added by "Show more"
 const shownFailovers = 20;
 const fetchedFailovers = 500; // for the filter to search
+const shownMoves = 8;
+const allSlots = 16384;
 const patienceMs = 4000;
 // The pause between polls grows with the groups, and so with the sentinel's work.
 const leastPauseMs = 500;
@@ -25,6 +27,7 @@ const protections = {
   async: ["info", "Replicas may lack the latest writes"],
   unprotected: ["bad", "No replica keeps up with the master"],
 };
+const movePhases = { copying: "info", switched: "good", undone: "warn" };
 const stateTones = { up: "good", down: "bad", denied: "bad", stranger: "bad" };
 
 const view = { cluster: null, failovers: [], limit: pageSize, heardAt: null };
@@ -85,7 +88,11 @@ function drawSentinel(s, cluster) {
   return chip;
 }
 
-function verdict({ id, leader, groups, sentinels }) {
+const slotsIn = (items) => items.reduce((sum, item) => sum + item.slotCount, 0);
+const unserved = (slotMap) => slotsIn(slotMap.shards.filter((s) => !s.serving));
+const unmoved = (slotMap) => (slotMap.moves ?? []).filter((m) => m.phase !== "switched");
+
+function verdict({ id, leader, groups, sentinels, slotMap }) {
   const unready = groups.filter((g) => !g.readiness.ready).length;
   const headless = groups.filter((g) => g.nodes[0].state !== "up").length;
   const degraded = groups.filter(trouble).length;
@@ -93,8 +100,10 @@ function verdict({ id, leader, groups, sentinels }) {
   if (!id) return ["warn", "The sentinels have not formed a cluster yet", "No failover can happen until enough of them have found each other."];
   if (!leader) return ["bad", "This sentinel knows of no leader", "No failover can happen without a majority. If the others have one, the roles below may be out of date."];
   if (!groups.length) return ["plain", "This sentinel watches no group", "Add one with SENTINEL MONITOR."];
+  if (slotMap && unserved(slotMap)) return ["bad", `${number(unserved(slotMap))} of ${number(allSlots)} slots are not served`, "The other shards carry on."];
   if (headless) return ["bad", `No working master in ${share(headless)}`, "The worst are listed first."];
   if (unready) return ["bad", sentence(`${share(unready)} could not fail over now`), "The worst are listed first, with what to do."];
+  if (slotMap?.problem) return ["bad", "The last moves of slots were given up", "Every slot is served. Mend the cause and repeat the command, or run picket cluster cancel."];
   const headline = groups.length === 1 ? "A failover would work now" : `All ${number(groups.length)} groups could fail over now`;
   if (degraded) return ["warn", headline, `But not every node is well in ${share(degraded)}.`];
   if (sentinels.some((s) => !s.up)) return ["warn", headline, "But not every sentinel is up."];
@@ -115,6 +124,64 @@ function drawSummary(cluster) {
     figure("groups ready", cluster.groups, (g) => g.readiness.ready),
     figure("nodes up", cluster.groups.flatMap((g) => g.nodes), (n) => n.state === "up"),
     figure("sentinels up", cluster.sentinels, (s) => s.up));
+}
+
+// tinted gives element the colour of a shard. Neighbours differ most, and none is red.
+function tinted(element, shard, index) {
+  const hue = 110 + ((index * 0.382 + 0.64) % 1) * 220;
+  element.style.setProperty("--tone", shard.serving ? `oklch(0.66 0.12 ${hue.toFixed(0)})` : "var(--bad)");
+  return element;
+}
+
+// spans marks each range of slots, such as "0-5460,6000", at its place on the bar.
+function spans(name, slots) {
+  return slots.split(",").filter(Boolean).map((range) => {
+    const [first, last = first] = range.split("-").map(Number);
+    const span = el(name);
+    span.style.left = `${(100 * first) / allSlots}%`;
+    span.style.width = `${(100 * (last - first + 1)) / allSlots}%`;
+    return span;
+  });
+}
+
+function drawShard(s, index) {
+  const card = el(`li.node.row${s.serving ? "" : ".bad"}`,
+    tinted(el("span.dot"), s, index), el("h3", s.name),
+    !s.serving && el("span.badge", "down"),
+    s.leaving && el("span.badge.warn", "leaving"),
+    el("p.faint", plural(s.slotCount, "slot"), s.keys !== undefined && ` · ${plural(s.keys, "key")}`),
+    s.problem && el("p", sentence(s.problem)));
+  card.title = s.slots;
+  return card;
+}
+
+function drawMove(m) {
+  const copied = Math.min(m.copied, m.keys);
+  return el("li.row.warn",
+    el("code", m.from), "→", el("code", m.to), el("span.faint", plural(m.slotCount, "slot")),
+    el(`span.badge.${movePhases[m.phase] ?? "plain"}`, m.phase),
+    m.keys > 0 && [Object.assign(el("progress"), { max: m.keys, value: copied }), el("span.faint", `${number(copied)} of ${plural(m.keys, "key")}`)],
+    m.wait && el("p", sentence(m.wait)),
+    m.tries > 0 && el("p", `Attempt ${m.tries} failed: ${m.problem}`));
+}
+
+function drawCluster(slotMap) {
+  $("cluster").hidden = !slotMap;
+  if (!slotMap) return;
+  const { shards, moves = [], wait, problem } = slotMap;
+  const moving = slotsIn(unmoved(slotMap));
+  $("cluster-facts").textContent = plural(shards.length, "shard") + (moving ? ` · ${plural(moving, "slot")} to move` : "");
+  fill($("slots"),
+    shards.flatMap((s, i) => spans("span", s.slots).map((span) => tinted(span, s, i))),
+    unmoved(slotMap).flatMap((m) => spans("span.moving", m.slots)));
+  fill($("shards"), shards.map(drawShard));
+  const activeFirst = moves.toSorted((a, b) => (a.phase === "queued") - (b.phase === "queued"));
+  fill($("moves"), [
+    problem && el("li.bad", el("p", sentence(problem))),
+    wait && el("li.warn", el("p", sentence(wait))),
+    ...activeFirst.slice(0, shownMoves).map(drawMove),
+    moves.length > shownMoves && el("li.faint", `and ${plural(moves.length - shownMoves, "more move")}`),
+  ].filter(Boolean));
 }
 
 function drawNode(n) {
@@ -193,6 +260,7 @@ function draw() {
   $("updated").textContent = `as of ${moment(view.heardAt)}`;
   fill($("sentinels"), cluster.sentinels.map((s) => drawSentinel(s, cluster)));
   drawSummary(cluster);
+  drawCluster(cluster.slotMap);
 
   const wanted = $("filter").value.trim().toLowerCase();
   const matches = (...texts) => texts.some((text) => text.toLowerCase().includes(wanted));
