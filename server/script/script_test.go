@@ -95,6 +95,7 @@ func BenchmarkEval(b *testing.B) {
 		"empty": {"return 1", ""},
 		"get":   {"return redis.call('get', KEYS[1])", "$5\r\nvalue\r\n"},
 		"set":   {"return redis.call('set', KEYS[1], ARGV[1])", "+OK\r\n"},
+		"index": {"local a, s = {3,1,4,1,5,9,2,6}, 0 for i = 1, #a do for j = 1, #a do s = s + a[i] * a[j] end end return s", ""},
 		"loop":  {"local t = {} for i = 1, 100 do t[i] = redis.call('incr', KEYS[1] .. i) end return #t", ":1\r\n"},
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -272,7 +272,7 @@ func loadChunk(l *lua.LState, source, name string) int {
 	}
 	vm := vmOf(l)
 	Spend(l, quantum)
-	fn, err := vm.Compile(source, chunkName(name), vm.Globals)
+	fn, err := vm.compile(source, chunkName(name), vm.Globals, false)
 	if err != nil {
 		return Return(l, lua.LNil, lua.LString(err.Error()))
 	}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -14,8 +15,20 @@ import (
 const MaxSource = 1 << 20
 
 // Compile returns a chunk as a function whose globals are env. Errors give the
-// chunk that name.
-func (vm *VM) Compile(source, name string, env *lua.LTable) (fn *lua.LFunction, err error) {
+// chunk that name. Only chunks that it loads itself may pass it their tables.
+func (vm *VM) Compile(source, name string, env *lua.LTable) (*lua.LFunction, error) {
+	return vm.compile(source, name, env, isPlain(source))
+}
+
+// isPlain reports whether a source names none of the ways to setmetatable, and is so
+// short that no limit of the compiler minds a few more instructions.
+func isPlain(source string) bool {
+	const longest = 16 << 10
+	ways := []string{"setmetatable", "getfenv", "load", "_G"}
+	return len(source) <= longest && !slices.ContainsFunc(ways, func(name string) bool { return strings.Contains(source, name) })
+}
+
+func (vm *VM) compile(source, name string, env *lua.LTable, plain bool) (fn *lua.LFunction, err error) {
 	if len(source) > MaxSource {
 		return nil, fmt.Errorf("%s: the source is longer than %d bytes", name, MaxSource)
 	}
@@ -38,7 +51,7 @@ func (vm *VM) Compile(source, name string, env *lua.LTable) (fn *lua.LFunction, 
 	for _, h := range helpers {
 		scope.Names = append(scope.Names, h.name)
 	}
-	outer, err := lua.Compile([]ast.Stmt{scope, &ast.ReturnStmt{Exprs: []ast.Expr{rewrite(chunk)}}}, name)
+	outer, err := lua.Compile([]ast.Stmt{scope, &ast.ReturnStmt{Exprs: []ast.Expr{rewrite(chunk, plain)}}}, name)
 	if err != nil {
 		return nil, compileError(err, source, name)
 	}

@@ -60,7 +60,7 @@ func concat(l *lua.LState) int {
 func concatByMetamethod(l *lua.LState, at int) lua.LValue {
 	left, right := l.Get(at), l.Get(at+1)
 	for _, operand := range []lua.LValue{left, right} {
-		if method := metamethod(operand, "__concat"); method != lua.LNil {
+		if method := metamethod(operand, "__concat"); !isNil(method) {
 			return call(l, method, left, right)
 		}
 	}
@@ -78,16 +78,16 @@ func lookUp(l *lua.LState, object, key lua.LValue) lua.LValue {
 	for range maxMetaChain {
 		t, isTable := object.(*lua.LTable)
 		if isTable {
-			if v := Get(t, key); v != lua.LNil || t.Metatable == lua.LNil {
+			if v := Get(t, key); !isNil(v) || isNil(t.Metatable) {
 				return v
 			}
 		} else if object.Type() == lua.LTString {
 			return l.GetTable(object, key)
 		}
 		switch handler := metamethod(object, "__index"); {
-		case handler == lua.LNil && isTable:
+		case isNil(handler) && isTable:
 			return lua.LNil
-		case handler == lua.LNil:
+		case isNil(handler):
 			misused(l, "index", 1, object)
 		case handler.Type() == lua.LTFunction:
 			return call(l, handler, object, key)
@@ -110,7 +110,7 @@ func assign(l *lua.LState, object, key, value lua.LValue) int {
 		handler := metamethod(object, "__newindex")
 		if t, ok := object.(*lua.LTable); ok {
 			checkWritable(l, t, 1)
-			if handler == lua.LNil || Get(t, key) != lua.LNil {
+			if isNil(handler) || !isNil(Get(t, key)) {
 				Set(l, t, key, value)
 				return 0
 			}
@@ -141,7 +141,7 @@ func constructorKey(l *lua.LState) int {
 func settle(l *lua.LState) int {
 	t := l.Get(1).(*lua.LTable)
 	for i := alwaysDense + 1; i <= t.Len(); i++ {
-		if t.RawGetH(sparseKey(i)) != lua.LNil {
+		if !isNil(t.RawGetH(sparseKey(i))) {
 			t.RawSetH(sparseKey(i), lua.LNil) // an item takes the place of a field
 		}
 	}

@@ -41,6 +41,8 @@ type rewriter struct {
 	depth  int
 	work   int
 	fn     functionFacts
+	// plain says that the chunk meets no metatable of a script's making.
+	plain bool
 }
 
 type functionFacts struct {
@@ -49,8 +51,8 @@ type functionFacts struct {
 }
 
 // rewrite returns a chunk as a function.
-func rewrite(chunk []ast.Stmt) *ast.FunctionExpr {
-	r := rewriter{fn: functionFacts{constants: map[string]struct{}{}}}
+func rewrite(chunk []ast.Stmt, plain bool) *ast.FunctionExpr {
+	r := rewriter{fn: functionFacts{constants: map[string]struct{}{}}, plain: plain}
 	body := r.block(chunk)
 	// A function that takes ... without using it builds a table at each call.
 	return &ast.FunctionExpr{ParList: &ast.ParList{HasVargs: r.fn.usesDots}, Stmts: body}

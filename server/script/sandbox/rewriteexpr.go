@@ -60,7 +60,7 @@ func (r *rewriter) expr(expr ast.Expr) ast.Expr {
 		r.fn.usesDots = true
 	case *ast.AttrGetExpr:
 		if e.Object, e.Key = r.expr(e.Object), r.expr(e.Key); maybeSparse(e.Key) {
-			return helperCall(e, getHelper, e.Object, e.Key)
+			return r.lookUp(e)
 		}
 	case *ast.TableExpr:
 		return r.constructor(e)
@@ -91,6 +91,32 @@ func (r *rewriter) expr(expr ast.Expr) ast.Expr {
 		e.Expr = r.expr(e.Expr)
 	}
 	return expr
+}
+
+// lookUp returns t[k] for a key that may be sparse. The helper costs several times
+// as much as the instruction, so where a second look has no effect, it only follows
+// one that has found nothing.
+func (r *rewriter) lookUp(e *ast.AttrGetExpr) ast.Expr {
+	call := helperCall(e, getHelper, e.Object, e.Key)
+	if !r.plain || !isRepeatable(e.Object) || !isRepeatable(e.Key) {
+		return call
+	}
+	return at(e, &ast.LogicalOpExpr{Operator: "or", Lhs: e, Rhs: call})
+}
+
+// isRepeatable reports whether e, in a plain chunk, only reads variables and fields.
+func isRepeatable(e ast.Expr) bool {
+	switch e := e.(type) {
+	case *ast.IdentExpr, *ast.NumberExpr, *ast.StringExpr:
+		return true
+	case *ast.AttrGetExpr:
+		return isRepeatable(e.Object) && isRepeatable(e.Key)
+	case *ast.ArithmeticOpExpr:
+		return isRepeatable(e.Lhs) && isRepeatable(e.Rhs)
+	case *ast.UnaryLenOpExpr:
+		return isRepeatable(e.Expr)
+	}
+	return false
 }
 
 func maybeSparse(key ast.Expr) bool {

@@ -190,3 +190,19 @@ func FuzzPatternsAndFormats(f *testing.F) {
 		}
 	})
 }
+
+func TestALookUpHappensOnce(t *testing.T) {
+	const counted = "local n = 0 local t = set({}, {__index = function() n = n + 1 return n > 1 end}) local k = 100 "
+	for script, want := range map[string]string{
+		"local t, k = {[100] = 1, [200] = false, 2}, 100 k = t[k] return t[k] + t[k * 100] .. tostring(t[k * 200]) .. tostring(t[#t + 1])": "3falsenil",
+		"local set = setmetatable " + counted + "return tostring(t[k]) .. n":                                                               "false1",
+		"local set = _G['set' .. 'metatable'] " + counted + "return tostring(t[k]) .. n":                                                   "false1",
+		"local set = getfenv()['set' .. 'metatable'] " + counted + "return tostring(t[k]) .. n":                                            "false1",
+		"local set = loadstring('return set' .. 'metatable')() " + counted + "return tostring(t[k]) .. n":                                  "false1",
+		"local set = setmetatable " + counted + "return tostring(loadstring('local t, k = ... return t[k]')(t, k)) .. n":                   "false1",
+	} {
+		if got := run(newWorld(), unhurried(), script); got != want {
+			t.Errorf("%s\n got %s, want %s", script, got, want)
+		}
+	}
+}

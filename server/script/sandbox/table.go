@@ -24,6 +24,12 @@ func (k sparseKey) Type() lua.LValueType { return lua.LTNumber }
 // NewTable returns a table with room for that many items and fields.
 func NewTable(items, fields int) *lua.LTable { return (*lua.LState)(nil).CreateTable(items, fields) }
 
+// isNil is v == lua.LNil without the call that comparing interfaces takes.
+func isNil(v lua.LValue) bool {
+	_, is := v.(*lua.LNilType)
+	return is
+}
+
 // index reports whether gopher-lua would keep a key in the slice.
 func index(key lua.LValue) (int, bool) {
 	n, ok := key.(lua.LNumber)
@@ -46,7 +52,7 @@ func GetInt(t *lua.LTable, i int) lua.LValue {
 	if i < 1 || i >= lua.MaxArrayIndex {
 		return t.RawGetH(lua.LNumber(i))
 	}
-	if v := t.RawGetInt(i); v != lua.LNil || i <= alwaysDense {
+	if v := t.RawGetInt(i); !isNil(v) || i <= alwaysDense {
 		return v
 	}
 	return t.RawGetH(sparseKey(i))
@@ -58,7 +64,7 @@ func Set(l *lua.LState, t *lua.LTable, key, value lua.LValue) {
 		SetInt(t, i, value)
 		return
 	}
-	if key == lua.LNil {
+	if isNil(key) {
 		Errorf(l, "table index is nil")
 	}
 	if n, ok := key.(lua.LNumber); ok && math.IsNaN(float64(n)) {
@@ -72,17 +78,17 @@ func SetInt(t *lua.LTable, i int, value lua.LValue) {
 	switch n := t.Len(); {
 	case i < 1 || i >= lua.MaxArrayIndex:
 		t.RawSetH(lua.LNumber(i), value)
-	case i == n && value == lua.LNil:
+	case i == n && isNil(value):
 		// Len would otherwise have to step over the nils each time.
-		for ; i > 0 && (i == n || t.RawGetInt(i) == lua.LNil); i-- {
+		for ; i > 0 && (i == n || isNil(t.RawGetInt(i))); i-- {
 			t.Remove(i)
 		}
 	case i <= n:
 		t.RawSetInt(i, value)
 	case i > max(n+1, alwaysDense):
 		t.RawSetH(sparseKey(i), value)
-	case value != lua.LNil:
-		if i > alwaysDense && t.RawGetH(sparseKey(i)) != lua.LNil {
+	case !isNil(value):
+		if i > alwaysDense && !isNil(t.RawGetH(sparseKey(i))) {
 			t.RawSetH(sparseKey(i), lua.LNil)
 		}
 		t.RawSetInt(i, value)
@@ -94,7 +100,7 @@ func SetInt(t *lua.LTable, i int, value lua.LValue) {
 func absorb(t *lua.LTable, i int) {
 	for ; i > alwaysDense; i++ {
 		v := t.RawGetH(sparseKey(i))
-		if v == lua.LNil {
+		if isNil(v) {
 			return
 		}
 		t.RawSetH(sparseKey(i), lua.LNil)
@@ -124,7 +130,7 @@ func (tr *traversal) next(t *lua.LTable, key lua.LValue) (lua.LValue, lua.LValue
 
 func (tr *traversal) step(l *lua.LState) int {
 	key, value := tr.next(checkTable(l, 1), l.Get(2))
-	if key == lua.LNil {
+	if isNil(key) {
 		return Return(l, lua.LNil)
 	}
 	return Return(l, key, value)
@@ -134,7 +140,7 @@ func (tr *traversal) step(l *lua.LState) int {
 // gopher-lua keeps a cleared key's place in the order of traversal, but has no
 // method that tells.
 func wasSparse(t *lua.LTable, i int) bool {
-	return t.RawGetH(sparseKey(i)) != lua.LNil ||
+	return !isNil(t.RawGetH(sparseKey(i))) ||
 		reflect.ValueOf(t).Elem().FieldByName("k2i").MapIndex(reflect.ValueOf(sparseKey(i))).IsValid()
 }
 
@@ -149,7 +155,7 @@ func visible(key lua.LValue) lua.LValue {
 // which they were first set. The table must not change meanwhile.
 func All(t *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
 	return func(yield func(key, value lua.LValue) bool) {
-		for key, value := t.Next(lua.LNil); key != lua.LNil && yield(visible(key), value); {
+		for key, value := t.Next(lua.LNil); !isNil(key) && yield(visible(key), value); {
 			key, value = t.Next(key)
 		}
 	}

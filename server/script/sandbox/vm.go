@@ -210,7 +210,7 @@ func (vm *VM) Edited() bool { return vm.edited }
 // library function, and 1 for an operator's helper.
 func checkWritable(l *lua.LState, t *lua.LTable, level int) {
 	vm := vmOf(l)
-	if vm.edited = true; t.Metatable == lua.LNil {
+	if vm.edited = true; isNil(t.Metatable) {
 		return
 	}
 	if _, frozen := vm.frozen[t]; frozen {
