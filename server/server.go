@@ -14,6 +14,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/picket-ha/picket/internal/logging"
 	"github.com/picket-ha/picket/internal/version"
@@ -86,7 +87,11 @@ func serve(ctx context.Context, cfg config.Config, log *logging.Log) error {
 	e.WhenLoaded(func() {
 		log.Info().Str("version", version.String()).Int("port", cfg.MainPort()).Msg("Ready to accept connections")
 	})
-	err = l.Run(e.EndTurn)
+	err = l.Run(func() (time.Duration, bool) {
+		wait, done := e.EndTurn()
+		l.StayAwake(e.ReleasesMemory())
+		return wait, done
+	})
 	return cmp.Or(err, e.Err())
 }
 

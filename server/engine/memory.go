@@ -36,6 +36,10 @@ func (e *Engine) tendHeap() {
 	e.governor.Tend(e.now, needed, e.cfg.MaxMemory, !e.snapshotting() && e.loading == nil, e.background.Go)
 }
 
+// ReleasesMemory reports whether the runtime is giving memory back, with all the
+// processors that it can get.
+func (e *Engine) ReleasesMemory() bool { return e.governor.Releasing() }
+
 // memoryAccount is where the process's memory is, in bytes.
 type memoryAccount struct {
 	used, peak, resident int64

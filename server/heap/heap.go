@@ -127,6 +127,9 @@ func (g *Governor) Tend(now time.Time, needed, limit int64, settled bool, start 
 // Expect says that the data has, for a moment, needed this much more.
 func (g *Governor) Expect(more int64) { g.mostNeeded += more }
 
+// Releasing reports whether the work of [Governor.Release] is under way.
+func (g *Governor) Releasing() bool { return g.releasing.Load() }
+
 // Release has start collect garbage and give all free memory back to the
 // system, and reports false if that is under way already.
 func (g *Governor) Release(start func(func())) bool {

@@ -28,6 +28,16 @@ type doze struct {
 	conn     syscall.RawConn
 	deadline time.Time
 	brief    int
+	banned   bool
+}
+
+// StayAwake keeps the loop out of the runtime's poller, or lets it back. While
+// other goroutines keep every processor busy, the runtime looks there only every
+// 10 ms.
+func (l *Loop) StayAwake(on bool) {
+	if l.doze.banned = on; on {
+		l.doze.end()
+	}
 }
 
 // wait returns the events that are ready within timeout.
@@ -37,7 +47,8 @@ func (l *Loop) wait(timeout time.Duration) ([]event, error) {
 		return d.wait(l.poller, timeout)
 	}
 	events, err := l.poller.wait(min(timeout, longWait))
-	if len(events) == 0 && timeout >= longWait {
+	// A signal says nothing of how busy the loop is, and comes with each collection.
+	if len(events) == 0 && err == nil && timeout >= longWait && !d.banned {
 		d.begin(l.poller)
 	}
 	return events, err

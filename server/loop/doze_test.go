@@ -1,10 +1,13 @@
 package loop
 
 import (
+	"errors"
 	"io"
 	"net"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // echo writes back what it receives.
@@ -30,7 +33,7 @@ func dozing(t *testing.T) (*Loop, net.Conn) {
 	if err := l.Listen(listener, func(c *Conn) Handler { return echo{c} }); err != nil {
 		t.Fatal(err)
 	}
-	if _, _ = l.wait(longWait); l.doze.file == nil {
+	if waitInVain(l); l.doze.file == nil {
 		t.Fatal("an idle loop does not doze")
 	}
 	client, err := net.Dial("tcp4", addr)
@@ -39,6 +42,26 @@ func dozing(t *testing.T) (*Loop, net.Conn) {
 	}
 	t.Cleanup(func() { client.Close() })
 	return l, client
+}
+
+// waitInVain waits until no signal cuts that short.
+func waitInVain(l *Loop) {
+	for _, err := l.wait(longWait); errors.Is(err, unix.EINTR); {
+		_, err = l.wait(longWait)
+	}
+}
+
+func TestLoopThatMustStayAwakeDoesNotDoze(t *testing.T) {
+	l, _ := dozing(t)
+	l.StopListening()
+	l.StayAwake(true)
+	if waitInVain(l); l.doze.file != nil {
+		t.Fatal("the loop dozes")
+	}
+	l.StayAwake(false)
+	if waitInVain(l); l.doze.file == nil {
+		t.Fatal("the loop does not doze again")
+	}
 }
 
 func TestDozingLoopWakesForSocketsAndPosts(t *testing.T) {
