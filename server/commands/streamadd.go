@@ -30,6 +30,8 @@ type trimOptions struct {
 func (o *trimOptions) parse(c *Context, adding bool) (i int, ok bool) {
 	for i = 2; i < len(c.Args); i++ {
 		switch word, more := c.Args[i], i+1 < len(c.Args); {
+		case adding && string(word) == "*":
+			return i, true
 		case more && (command.Is(word, "maxlen") || command.Is(word, "minid")):
 			i, ok = o.parseThreshold(c, i)
 		case more && command.Is(word, "limit"):
@@ -113,12 +115,14 @@ type streamRoom struct {
 	args [16][]byte
 	ids  [2]xstream.IDText
 	time [20]byte
+	// replied is apart from ids, which may be in use meanwhile.
+	replied xstream.IDText
 }
 
 // propagateBuilt replicates a command that was appended to streamRoom.args.
 func (c *Context) propagateBuilt(args [][]byte) {
 	c.Host.Propagate(c.DB, args)
-	clear(c.streamRoom.args[:])
+	clear(c.streamRoom.args[:min(len(args), len(c.streamRoom.args))])
 }
 
 // wantedID is the id argument of XADD.

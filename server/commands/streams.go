@@ -120,10 +120,7 @@ func (c *Context) idRange(start, end []byte) (from, to xstream.ID, ok bool) {
 	return from, to, ok
 }
 
-func (c *Context) replyID(id xstream.ID) {
-	var room xstream.IDText
-	c.Out.Bulk(id.Text(&room))
-}
+func (c *Context) replyID(id xstream.ID) { c.Out.Bulk(id.Text(&c.streamRoom.replied)) }
 
 func (c *Context) replyEntry(e *xstream.Entry) {
 	c.Out.Array(2)

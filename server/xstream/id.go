@@ -14,8 +14,13 @@ type ID struct{ Millis, Seq uint64 }
 // MaxID is the greatest ID. The least is the zero ID, which no entry has.
 var MaxID = ID{math.MaxUint64, math.MaxUint64}
 
-// IDText is room for the text of any ID.
-type IDText [41]byte
+// IDText is room for the text of any ID. It remembers the time that it last held,
+// since neighbouring IDs often share that.
+type IDText struct {
+	text   [41]byte
+	seqAt  uint8 // 0 while it is empty
+	millis uint64
+}
 
 // Less reports whether id comes before other.
 func (id ID) Less(other ID) bool {
@@ -36,7 +41,10 @@ func (id ID) Prev() (ID, bool) {
 
 // Text returns id as "millis-seq", in room.
 func (id ID) Text(room *IDText) []byte {
-	return strconv.AppendUint(append(strconv.AppendUint(room[:0], id.Millis, 10), '-'), id.Seq, 10)
+	if room.seqAt == 0 || room.millis != id.Millis {
+		room.millis, room.seqAt = id.Millis, uint8(len(append(strconv.AppendUint(room.text[:0], id.Millis, 10), '-')))
+	}
+	return strconv.AppendUint(room.text[:room.seqAt], id.Seq, 10)
 }
 
 // RawSize is the size of an ID in binary.

@@ -2,6 +2,7 @@ package xstream
 
 import (
 	"encoding/binary"
+	"sync"
 
 	"github.com/picket-ha/picket/server/listpack"
 )
@@ -46,11 +47,13 @@ func zigzag(n int64) uint64   { return uint64(n<<1 ^ n>>63) }
 func unzigzag(n uint64) int64 { return int64(n>>1) ^ -int64(n&1) }
 
 func appendElement(b []byte, e listpack.Entry) []byte {
-	if z := zigzag(e.Int); e.IsInt() && z < 1<<63 {
-		return binary.AppendUvarint(b, z<<1|1)
+	text := e.Text
+	if e.IsInt() {
+		if z := zigzag(e.Int); z < 1<<63 {
+			return binary.AppendUvarint(b, z<<1|1)
+		}
+		text = e.Bytes(new(listpack.Digits))
 	}
-	var room listpack.Digits
-	text := e.Bytes(&room)
 	return append(binary.AppendUvarint(b, uint64(len(text))<<1), text...)
 }
 
@@ -62,7 +65,7 @@ func readElement(b []byte) (listpack.Entry, []byte) {
 	return listpack.Entry{Text: b[: n/2 : n/2]}, b[n/2:]
 }
 
-func packedInt(n int) int { return listpack.Int(int64(n)).Size() }
+func packedInt(n int) int { return listpack.IntSize(int64(n)) }
 
 // newNode starts a node in buf, with every stride-th of fields as its shared names.
 func newNode(buf []byte, base ID, fields []listpack.Entry, stride int) node {
@@ -94,12 +97,28 @@ func (n *node) hasNames(pairs []listpack.Entry) bool {
 	return true
 }
 
+// usualNode is the room for a node of the default size.
+const usualNode = 4 << 10
+
+// buffers passes the room of trimmed nodes to new ones, so that streams of a steady
+// length make no garbage.
+var buffers = sync.Pool{New: func() any { return new([usualNode]byte) }}
+
+func usualBuffer() []byte { return buffers.Get().(*[usualNode]byte)[:0] }
+
+// recycle takes the data of a node that has gone.
+func recycle(data []byte) {
+	if cap(data) == usualNode {
+		buffers.Put((*[usualNode]byte)(data[:usualNode]))
+	}
+}
+
 // reserve doubles a node that lacks room for about size more bytes. Left to append,
 // it would move twice as often on its way to the usual size of a full one.
 func (n *node) reserve(size int) {
-	const least, usual = 512, 4 << 10
-	if room := cap(n.data); least <= room && room < usual && len(n.data)+size > room {
-		n.data = append(make([]byte, 0, min(2*room, usual)), n.data...)
+	const least = 512
+	if room := cap(n.data); least <= room && room < usualNode && len(n.data)+size > room {
+		n.data = append(make([]byte, 0, min(2*room, usualNode)), n.data...)
 	}
 }
 
@@ -107,7 +126,12 @@ func (n *node) reserve(size int) {
 func (n *node) push(id ID, ownNames bool, elements []listpack.Entry, stride int) {
 	millis, seq := id.Millis-n.base.Millis, int64(id.Seq-n.base.Seq)
 	start := len(n.data)
-	b := binary.AppendUvarint(binary.AppendUvarint(append(n.data, 0), millis), zigzag(seq))
+	b := append(n.data, 0) // the header's place, which is made wider below if need be
+	if len(elements[len(elements)-1].Text)<<flagBits >= 0x80 {
+		b = append(b, 0)
+	}
+	body := len(b)
+	b = binary.AppendUvarint(binary.AppendUvarint(b, millis), zigzag(seq))
 	flags, count := uint64(0), packedPrefix
 	if ownNames {
 		flags, count = flagOwnNames, count+1
@@ -121,10 +145,10 @@ func (n *node) push(id ID, ownNames bool, elements []listpack.Entry, stride int)
 	n.packed += packedInt(0) + packedInt(int(millis)) + packedInt(int(seq)) + packedInt(count)
 
 	var room [binary.MaxVarintLen64]byte
-	header := binary.AppendUvarint(room[:0], uint64(len(b)-start-1)<<flagBits|flags)
-	if len(header) > 1 {
-		b = append(b, header[1:]...)
-		copy(b[start+len(header):], b[start+1:])
+	header := binary.AppendUvarint(room[:0], uint64(len(b)-body)<<flagBits|flags)
+	if short := len(header) - (body - start); short > 0 {
+		b = append(b, header[:short]...)
+		copy(b[body+short:], b[body:])
 	}
 	copy(b[start:], header)
 	n.data = b

@@ -155,7 +155,7 @@ func (s *Stream) AddPack(base ID, p listpack.Pack) error {
 		n.packed = len(p) - packedInt(n.live) - packedInt(n.dead)
 		s.bytes += cap(n.data)
 		s.len += n.live
-		s.seal(s.addNode(s.LastID, n))
+		recycle(s.seal(s.addNode(s.LastID, n)))
 	}
 	return nil
 }

@@ -163,14 +163,18 @@ func (n *node) isFull(adding int, limits *collection.Limits) bool {
 	return n.packedSize()+adding >= maxBytes || limits.StreamNodeEntries > 0 && n.live+n.dead >= limits.StreamNodeEntries
 }
 
-// seal moves a full node to a buffer that fits, and returns the old one for the
-// next node, unless it is large.
+// seal leaves a full node in a buffer that fits, and returns one for the next node,
+// unless that may be large.
 func (s *Stream) seal(tail *item[node]) []byte {
-	const maxReused = 8 << 10
+	// Go has no size between belowUsual and usualNode.
+	const maxReused, belowUsual = 8 << 10, 3456
 	if tail == nil {
 		return nil
 	}
 	old := tail.value.data
+	if cap(old) == usualNode && len(old) > belowUsual {
+		return usualBuffer()
+	}
 	if cap(old) > maxReused && cap(old)-len(old) < len(old)/8 {
 		return nil
 	}
@@ -207,6 +211,7 @@ func (s *Stream) dropNode(p spot) {
 	s.len -= n.live
 	s.bytes -= cap(n.data)
 	s.mark = bookmark{}
+	recycle(n.data)
 	s.nodes.remove(p)
 }
 
