@@ -26,6 +26,8 @@ type shards struct {
 	t    *testing.T
 	a, b *syncGroup
 	m    *shard.Map
+	// down holds the nodes that the layout marks so.
+	down []*node
 }
 
 func newShards(t *testing.T, args ...string) *shards {
@@ -47,7 +49,7 @@ func (s *shards) layout() string {
 		entry := shard.Group{Epoch: r.Epoch, Term: r.Term, Changing: r.Failover.Phase == group.Fencing}
 		for _, n := range []*node{g.master, g.replica} {
 			id := n.identity()
-			if listed := (shard.Node{Addr: id.Addr, Run: id.Run, ID: id.ID}); id.Addr == r.Master.Addr {
+			if listed := (shard.Node{Addr: id.Addr, Run: id.Run, ID: id.ID, Down: slices.Contains(s.down, n)}); id.Addr == r.Master.Addr {
 				entry.Master = listed
 			} else {
 				entry.Replicas = append(entry.Replicas, listed)

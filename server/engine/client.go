@@ -43,6 +43,7 @@ type Client struct {
 	intake   *intake  // set for the source of a move of slots
 	// readsReplica is set by READONLY.
 	readsReplica bool
+	listing      *listing // set while a GETKEYSINSLOT looks for its keys
 
 	// closing clients run no more commands, and close once their replies are sent.
 	closing, closed bool
@@ -179,10 +180,10 @@ func (c *Client) Details() session.Details {
 	}
 	for i, set := range []bool{
 		c.monitors, c.multi.open, c.blocked(), c.tracking.on, c.tracking.broken, c.tracking.broadcast,
-		c.multi.stale, c.closing, c.noEvict, c.noTouch,
+		c.multi.stale, c.closing, c.readsReplica, c.noEvict, c.noTouch,
 	} {
 		if set {
-			d.Flags += "OxbtRBdceT"[i : i+1]
+			d.Flags += "OxbtRBdcreT"[i : i+1]
 		}
 	}
 	return d

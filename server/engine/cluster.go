@@ -28,6 +28,8 @@ type sharding struct {
 	export   export
 	intakes  map[uint64]*intake // by move
 	discards discards
+	// listed is the complete listing for the request that is about to run, or nil.
+	listed *listing
 }
 
 // joinCluster starts cluster mode, if that is set, with the layout that the node has stored.

@@ -37,7 +37,7 @@ func reset(c *Client, _ [][]byte) {
 	c.e.tracker.stop(c)
 	c.e.stopMonitor(c)
 	c.session.Reset(c.e.auth)
-	c.db, c.subscribed, c.noEvict, c.noTouch, c.replies = 0, false, false, false, replyOn
+	c.db, c.subscribed, c.noEvict, c.noTouch, c.readsReplica, c.replies = 0, false, false, false, false, replyOn
 	c.out.Status("RESET")
 }
 

@@ -40,7 +40,7 @@ func (e *Engine) serve(c *Client, r *request) bool {
 	if len(r.args) == 0 {
 		return true
 	}
-	if e.cluster != nil && e.awaitsSlots(c, r) {
+	if e.cluster != nil && (e.awaitsSlots(c, r) || e.awaitsListing(c, r)) {
 		return false
 	}
 	flags := e.flagsOf(c, r)

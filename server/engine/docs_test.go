@@ -18,7 +18,7 @@ func TestCommandListIsCurrent(t *testing.T) {
 		marker = "<!-- What follows is written by: go test ./server/engine -run CommandList -update -->\n"
 	)
 	rows := map[string]string{}
-	for _, s := range newEngine(t).table.All() {
+	for _, s := range newClusterEngine(t).table.All() {
 		if s.Name != "help" && (len(s.Subcommands) == 0 || s.Handler != nil && s.Arity == -1) {
 			rows[s.Group()] += fmt.Sprintf("| `%s` | %s |\n", strings.ToUpper(strings.Replace(s.FullName, "|", " ", 1)), s.Summary)
 		}

@@ -182,7 +182,7 @@ func New(cfg config.Config, log *logging.Log, transport Transport) (*Engine, err
 	}, stored.Order, transport.Uptime())
 	e.bindData()
 	e.bindScripts()
-	e.buildTable()
+	e.buildTable(cfg.Cluster)
 	e.byCommand, e.spikes = make([]commandStats, len(e.table.All())), timing.Spikes{}
 	if e.auth, err = session.Secure(e.table, &cfg.Common); err != nil {
 		file.Close()

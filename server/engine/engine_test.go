@@ -40,8 +40,16 @@ func (soloTransport) Post(func()) {}
 
 func (soloTransport) Uptime() time.Duration { return time.Hour }
 
-func newEngine(t testing.TB) *Engine {
+func newEngine(t testing.TB) *Engine { return newEngineWith(t, config.Default()) }
+
+// newClusterEngine returns one in cluster mode, with no layout.
+func newClusterEngine(t testing.TB) *Engine {
 	cfg := config.Default()
+	cfg.Cluster = true
+	return newEngineWith(t, cfg)
+}
+
+func newEngineWith(t testing.TB, cfg config.Config) *Engine {
 	cfg.Dir, cfg.SaveRules = t.TempDir(), nil
 	log, err := cfg.OpenLog(io.Discard)
 	if err != nil {

@@ -72,7 +72,7 @@ var infoSections = []struct {
 	{"Commandstats", (*Engine).infoCommandStats},
 	{"Errorstats", (*Engine).infoErrorStats},
 	{"Latencystats", (*Engine).infoLatencyStats},
-	{"Cluster", func(_ *Engine, t *infoText) { t.flag("cluster_enabled", false) }},
+	{"Cluster", func(e *Engine, t *infoText) { t.flag("cluster_enabled", e.cluster != nil) }},
 	{"Keyspace", (*Engine).infoKeyspace},
 }
 
@@ -103,7 +103,7 @@ func (e *Engine) infoServer(t *infoText) {
 	uptime := e.now.Sub(e.started)
 	t.text("redis_version", version.Redis)
 	t.text("picket_version", version.String())
-	t.text("redis_mode", "standalone")
+	t.text("redis_mode", e.Identity().Mode)
 	t.text("os", runtime.GOOS+" "+runtime.GOARCH)
 	t.count("arch_bits", strconv.IntSize)
 	t.count("process_id", os.Getpid())

@@ -26,7 +26,7 @@ func builtin(h command.Builtin) handler {
 	return func(c *Client, args [][]byte) { h(c.out, args) }
 }
 
-func (e *Engine) buildTable() {
+func (e *Engine) buildTable(sharded bool) {
 	e.table = command.NewTable(builtin,
 		command.Adapt(commands.Specs(), e.dataHandler),
 		command.Adapt(session.Commands(e), func(h session.Handler) handler {
@@ -39,7 +39,7 @@ func (e *Engine) buildTable() {
 			}
 		}),
 		e.publishCommands(), e.scriptCommands(), trackingCommands(), observingCommands(), standaloneCommands(), debugCommands(), memoryCommands(),
-		connectionCommands(), transactionCommands(), serverCommands(), replicationCommands(), saveCommands(),
+		connectionCommands(), transactionCommands(), serverCommands(), replicationCommands(), saveCommands(), clusterCommands(sharded),
 	)
 	e.exec = e.table.Lookup([]byte("exec"))
 }
