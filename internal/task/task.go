@@ -15,28 +15,62 @@ const UntilKicked = time.Duration(math.MaxInt64)
 // function returns. Runs never overlap, and a kick during a run brings one more.
 // Unlike a goroutine in a loop, an idle task holds no stack.
 type Task struct {
-	run func() time.Duration
+	run   func() time.Duration
+	queue *Queue // or nil
+	start func() // work, bound once
 
 	mu      sync.Mutex
 	timer   *time.Timer
+	wanted  urgency // of a run that has yet to begin
 	running bool
-	again   bool
 	stopped bool
 	done    sync.WaitGroup
 }
 
+type urgency uint8
+
+const (
+	never urgency = iota
+	later
+	soon
+)
+
 // New returns a task that waits for its first kick. The caller must stop it.
-func New(run func() time.Duration) *Task {
-	t := &Task{run: run}
-	t.timer = time.AfterFunc(UntilKicked, t.Kick)
+func New(run func() time.Duration) *Task { return NewIn(nil, run) }
+
+// NewIn is [New] for a task whose runs take their turn in q.
+func NewIn(q *Queue, run func() time.Duration) *Task {
+	t := &Task{run: run, queue: q}
+	t.start = t.work
 	return t
 }
 
 // Kick never blocks, and may be called with any lock held. It leaves the timer
 // alone, because moving one to the present makes the runtime scan them all.
-func (t *Task) Kick() {
-	if t.claim() {
-		Go(t.work)
+func (t *Task) Kick() { t.want(soon) }
+
+// Nudge is Kick for a run that lets the kicked tasks of its queue go first.
+func (t *Task) Nudge() { t.want(later) }
+
+func (t *Task) want(u urgency) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if u > t.wanted {
+		if t.wanted = u; !t.running {
+			t.launch()
+		}
+	}
+}
+
+// launch needs the lock. A task that is nudged and then kicked is launched twice,
+// and work finds nothing to do the second time.
+func (t *Task) launch() {
+	switch {
+	case t.stopped:
+	case t.queue == nil:
+		Go(t.start)
+	default:
+		t.queue.add(t.start, t.wanted == later)
 	}
 }
 
@@ -44,40 +78,43 @@ func (t *Task) Kick() {
 func (t *Task) KickIn(delay time.Duration) {
 	if delay <= 0 {
 		t.Kick()
-	} else {
-		t.timer.Reset(delay)
+		return
 	}
-}
-
-// claim asks for a run, and reports whether the caller must call work.
-func (t *Task) claim() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.again = true
-	if t.running || t.stopped {
-		return false
+	t.plan(delay)
+}
+
+// plan needs the lock. Many tasks never need a timer.
+func (t *Task) plan(delay time.Duration) {
+	switch {
+	case delay == UntilKicked || t.stopped:
+		if t.timer != nil {
+			t.timer.Stop()
+		}
+	case t.timer == nil:
+		t.timer = time.AfterFunc(delay, t.Kick)
+	default:
+		t.timer.Reset(delay)
 	}
-	t.running = true
-	t.done.Add(1)
-	return true
 }
 
 func (t *Task) work() {
-	defer t.done.Done()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delay := UntilKicked
-	for t.again && !t.stopped {
-		t.again = false
-		t.mu.Unlock()
-		delay = t.run()
-		t.mu.Lock()
+	if t.wanted == never || t.running || t.stopped {
+		return
 	}
-	t.running = false
-	if delay == UntilKicked || t.stopped {
-		t.timer.Stop()
+	t.wanted, t.running = never, true
+	t.done.Add(1)
+	defer t.done.Done()
+	t.mu.Unlock()
+	delay := t.run()
+	t.mu.Lock()
+	if t.running = false; t.wanted == never {
+		t.plan(delay)
 	} else {
-		t.timer.Reset(delay)
+		t.launch()
 	}
 }
 
@@ -85,7 +122,7 @@ func (t *Task) work() {
 func (t *Task) Stop() {
 	t.mu.Lock()
 	t.stopped = true
-	t.timer.Stop()
+	t.plan(UntilKicked)
 	t.mu.Unlock()
 	t.done.Wait()
 }
@@ -95,6 +132,6 @@ func (t *Task) Stop() {
 func (t *Task) Retire() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.stopped = t.stopped || !t.again
+	t.stopped = t.stopped || t.wanted == never
 	return t.stopped
 }
