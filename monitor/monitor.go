@@ -116,7 +116,9 @@ func (m *Monitor) Watch(cfg Config) *Node {
 	n.update(func() {
 		n.aliveAt = m.clock.now()
 		n.problem = "no reply yet"
-		n.seeker.KickIn(time.Until(m.load.firstDials.turn(maxDialRate)))
+		wait := time.Until(m.load.firstDials.turn(maxDialRate))
+		n.dialAfter = n.aliveAt + wait
+		n.seeker.KickIn(wait)
 	})
 	return n
 }
@@ -159,9 +161,12 @@ func (n *Node) LocalIP() string {
 // Update replaces the settings and renames. It is cheap if nothing differs.
 // New credentials or names bring new connections, which is no fault.
 func (n *Node) Update(settings group.Settings, renames map[string]string) {
-	next := newOptions(settings, renames)
 	n.update(func() {
 		prev := n.opts
+		if prev.holds(settings, renames) {
+			return
+		}
+		next := newOptions(settings, renames)
 		n.opts = next
 		if !next.sameDialect(prev) {
 			n.dropLink()

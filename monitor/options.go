@@ -37,6 +37,12 @@ func newOptions(s group.Settings, renames map[string]string) *options {
 	return o
 }
 
+// holds reports whether o is surely what newOptions would return.
+func (o *options) holds(s group.Settings, renames map[string]string) bool {
+	return o.downAfter == s.DownAfter && o.onCrash == s.FailoverOnCrash && o.user == s.AuthUser && o.pass == s.AuthPass &&
+		maps.Equal(o.renames, renames)
+}
+
 // sameDialect reports whether a connection opened under p suits o too.
 func (o *options) sameDialect(p *options) bool {
 	return o.user == p.user && o.pass == p.pass && maps.Equal(o.renames, p.renames)

@@ -85,7 +85,10 @@ func (n *Node) probe() time.Duration {
 	var withInfo bool
 	delay := untilKicked
 	n.update(func() {
-		if wait := n.postpone(); wait > 0 {
+		sampled := n.sampled && n.answering && !n.stale && !n.infoWanted
+		if n.sampled = false; sampled {
+			delay = n.planProbe(time.Now())
+		} else if wait := n.postpone(); wait > 0 {
 			delay = wait
 		} else {
 			l, withInfo = n.beginProbe()
@@ -110,11 +113,17 @@ func (n *Node) probe() time.Duration {
 			n.dropLink() // a new connection logs in again
 		} else {
 			n.recordSample(s)
-			n.probeAt = n.nextProbe(s.sent)
-			delay = time.Until(n.probeAt)
-			n.probeAfter = n.monitor.clock.now() + delay/2
+			delay = n.planProbe(s.sent)
 		}
 	})
+	return delay
+}
+
+// planProbe returns the time to the probe after one sent at last. It needs the lock.
+func (n *Node) planProbe(last time.Time) time.Duration {
+	n.probeAt = n.nextProbe(last)
+	delay := time.Until(n.probeAt)
+	n.probeAfter = n.monitor.clock.now() + delay/2
 	return delay
 }
 

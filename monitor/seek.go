@@ -62,10 +62,16 @@ type search struct {
 func (n *Node) seek() time.Duration {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
-	needed := false
-	n.update(func() { n.endSearch, needed = cancel, n.link == nil || n.overdue })
+	var needed bool
+	var early time.Duration
+	n.update(func() {
+		n.endSearch, needed, early = cancel, n.link == nil || n.overdue, n.dialAfter-n.monitor.clock.now()
+	})
 	if !needed {
 		return untilKicked
+	}
+	if early > maxBeatGap {
+		return early // this process has been stalled, and is not to take on more
 	}
 	n.monitor.load.seeking.Add(1)
 	defer n.monitor.load.seeking.Add(-1)
@@ -223,6 +229,7 @@ func (s *search) record(a *attempt) {
 		n.lostAt, n.broken = 0, false
 		n.endSearch()
 		n.recordSample(a.sample)
+		n.sampled = true
 		n.prober.Kick()
 	}
 }

@@ -122,6 +122,7 @@ func (n *Node) loseSubscription(sub *subscription, cause error) {
 		if isDenial(cause) {
 			n.deniedListen = cause.Error()
 		} else {
+			n.sampled = false
 			n.prober.Kick() // the link tells a crash from a CLIENT KILL
 		}
 	})

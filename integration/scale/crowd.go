@@ -21,8 +21,9 @@ import (
 
 const (
 	quorum = 2
-	// surveyPause keeps the listing of all groups from being a load itself.
-	surveyPause = 500 * time.Millisecond
+	// These keep the listing of all groups from being a load itself.
+	surveyPause         = 500 * time.Millisecond
+	surveyPausePerGroup = time.Millisecond / 2
 	// startLimit allows for sentinels and thousands of nodes on the same few cores.
 	startLimit = 3 * time.Minute
 )
@@ -117,7 +118,7 @@ func StartSentinels(ctx context.Context, l *lab.Lab, groups, replicas int) error
 		err := lab.WaitFor(ctx, startLimit, s.Name+" to know every group", func(ctx context.Context) error {
 			err := Whole(ctx, s, groups, replicas)
 			if err != nil {
-				_ = lab.Sleep(ctx, surveyPause) // Wait notices the end of ctx
+				_ = lab.Sleep(ctx, max(surveyPause, time.Duration(groups)*surveyPausePerGroup)) // Wait notices the end of ctx
 			}
 			return errors.Join(err, l.Err())
 		})
