@@ -100,7 +100,7 @@ func isChore(old, next *group.Record) bool {
 }
 
 func (a *actor) write(w *watch, chore bool, now time.Time, change func(context.Context) error) {
-	if a.committing || a.behind(w) || !w.lasted(a.notBefore, 0, now) {
+	if a.committing || a.behind(w) || !w.lasted(a.notBefore, 0, now) || chore && !w.s.chores.take(w) {
 		return
 	}
 	a.committing = true
@@ -116,13 +116,12 @@ func (a *actor) write(w *watch, chore bool, now time.Time, change func(context.C
 	})
 }
 
-// spawn runs work beside the watch, and then done on it. A chore takes its turn
-// behind other groups'.
+// spawn runs work beside the watch, and then done on it. A chore must have
+// taken its turn.
 func (w *watch) spawn(chore bool, timeout time.Duration, work func(context.Context) error, done func(*watch, error)) {
 	task.GoIn(&w.s.tasks, func() {
 		if chore {
-			w.s.chores <- struct{}{}
-			defer func() { <-w.s.chores }()
+			defer w.s.chores.pass()
 		}
 		ctx, cancel := context.WithTimeout(w.s.ctx, timeout)
 		defer cancel()
@@ -154,6 +153,10 @@ func (a *actor) mayStart(w *watch, rec *group.Record, step group.Step, now time.
 }
 
 func (a *actor) start(w *watch, rec *group.Record, node *monitor.Node, step group.Step, before *group.Info) {
+	chore := step.Action == group.Probe && !rec.Changing() && rec.Request == nil && !w.flagged
+	if chore && !w.s.chores.take(w) {
+		return
+	}
 	st := a.steps[step.Addr]
 	st.action, st.version, st.running = step.Action, rec.Version, true
 	// A stock node obeys whoever speaks last, so the authority to speak is checked
@@ -169,7 +172,7 @@ func (a *actor) start(w *watch, rec *group.Record, node *monitor.Node, step grou
 		return nil
 	}
 	do := func(ctx context.Context) error { return node.Do(ctx, step, verify) }
-	w.spawn(step.Action == group.Probe && !rec.Changing(), stepTimeout, do, func(w *watch, err error) {
+	w.spawn(chore, stepTimeout, do, func(w *watch, err error) {
 		st.running, st.ended = false, time.Now()
 		_, refused := errors.AsType[*monitor.ReplyError](err)
 		switch {

@@ -12,7 +12,7 @@ import (
 // bursts when many groups fail at once, and no collection should slow those down.
 // So the heap may grow by gcHeadroom between two, within these percentages.
 const (
-	gcHeadroom   = 32 << 20
+	gcHeadroom   = 48 << 20
 	minGCPercent = 30
 	maxGCPercent = 300
 )

@@ -14,6 +14,7 @@ import (
 	"github.com/picket-ha/picket/internal/logging"
 	"github.com/picket-ha/picket/internal/shard"
 	"github.com/picket-ha/picket/internal/status"
+	"github.com/picket-ha/picket/internal/task"
 	"github.com/picket-ha/picket/monitor"
 	"github.com/picket-ha/picket/notify"
 	"github.com/picket-ha/picket/notify/history"
@@ -24,11 +25,8 @@ import (
 // reviewPeriod paces what concerns all groups at once, and is in no hurry.
 const reviewPeriod = 2 * time.Second
 
-// The runtime runs goroutines in the order in which they became ready. These
-// keep thousands of groups from putting seconds of work in front of Raft's.
 const (
-	maxRounds  = 2  // watches that run at once
-	maxChores  = 32 // commits and probes under way that no failover waits for
+	maxRounds  = 2 // watches that run at once
 	maxGreeted = 16
 )
 
@@ -52,8 +50,8 @@ type supervisor struct {
 	steward  *steward
 	yielding yielding
 	rankDue  *time.Timer
-	// Each holds a token for every round or chore that is under way.
-	rounds, chores chan struct{}
+	rounds   *task.Queue
+	chores   chores
 
 	migration migration
 
@@ -77,7 +75,7 @@ type clusterView struct {
 
 func newSupervisor(cfg *config.Config, log *logging.Log, shutdown func()) (*supervisor, error) {
 	s := &supervisor{cfg: cfg, log: log, shutdown: shutdown, watches: map[string]*watch{}}
-	s.rounds, s.chores = make(chan struct{}, maxRounds), make(chan struct{}, maxChores)
+	s.rounds = task.NewQueue(maxRounds)
 	s.notifier = notify.New(log.Logger, cfg.Dir)
 	s.webhooks = webhook.New(cfg.Webhooks, webhookPeers{s}, log.Logger)
 	s.reports = newReports(s.post, s.wake, s.webhooks.PeersChanged)
@@ -157,7 +155,7 @@ func (s *supervisor) run() {
 			// While it forms, a cluster is nothing to the watches.
 			old := s.cluster.Load()
 			if s.readCluster(); old.Cluster != "" || s.cluster.Load().Cluster != "" {
-				s.tellAll(func(*mailbox) {})
+				s.rouse()
 			}
 			s.tellLeader(&story, time.Now())
 		case <-s.raft.HelloChanged():
@@ -242,12 +240,28 @@ func (s *supervisor) tell(name string, word func(*mailbox)) {
 	w.post(word)
 }
 
-func (s *supervisor) tellAll(word func(*mailbox)) {
+func (s *supervisor) allWatches() []*watch {
 	s.mu.RLock()
-	watches := slices.Collect(maps.Values(s.watches))
-	s.mu.RUnlock()
-	for _, w := range watches {
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Values(s.watches))
+}
+
+func (s *supervisor) tellAll(word func(*mailbox)) {
+	for _, w := range s.allWatches() {
 		w.post(word)
+	}
+}
+
+// rouse has every watch take note of a change in the cluster. Those whose groups
+// are well give way to all other rounds, for a host may take a master and the
+// leader down together.
+func (s *supervisor) rouse() {
+	for _, w := range s.allWatches() {
+		if w.shown.Load().troubled {
+			w.wake()
+		} else {
+			w.rounds.Nudge()
+		}
 	}
 }
 

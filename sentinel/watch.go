@@ -51,6 +51,7 @@ type watch struct {
 
 	deadline time.Time // the earliest that this round has asked for
 	flagged  bool      // the master is SDOWN, as clients are told
+	turn     choreTurn
 	actor    actor
 	herald   herald
 	doubts   doubts
@@ -79,12 +80,13 @@ type shown struct {
 	odown      group.Node // a shard's master, if it is ODOWN
 	odownSince time.Time
 	wait       string
+	troubled   bool // a leader would have something to do
 	company    companyShown
 }
 
 func newWatch(s *supervisor, name string) *watch {
 	w := &watch{s: s, name: name, log: s.log.With().Str("group", name).Logger(), since: time.Now()}
-	w.rounds = task.New(w.run)
+	w.rounds = task.NewIn(s.rounds, w.run)
 	w.resumeCompany()
 	w.shown.Store(&shown{started: w.since, company: w.company.shown})
 	return w
@@ -121,11 +123,10 @@ func (w *watch) run() time.Duration {
 	if w.s.ctx.Err() != nil {
 		return task.UntilKicked
 	}
-	w.s.rounds <- struct{}{}
-	defer func() { <-w.s.rounds }()
 	w.deadline = time.Time{}
 	w.round(time.Now())
-	if w.entry == nil && w.record == nil && w.actor.idle() && w.s.retire(w) || w.deadline.IsZero() {
+	w.s.chores.decline(w)
+	if w.entry == nil && w.record == nil && w.actor.idle() && w.turn == noTurn && w.s.retire(w) || w.deadline.IsZero() {
 		return task.UntilKicked
 	}
 	return time.Until(w.deadline)
@@ -320,7 +321,8 @@ func (w *watch) decide(rec *group.Record, view failover.View, cluster *clusterVi
 		return
 	}
 	if rec != w.record {
-		if explored := failover.Explore(rec, view); explored != nil {
+		// Where there is a leader, its record is about to replace the draft.
+		if explored := failover.Explore(rec, view); explored != nil && cluster.Leader == "" {
 			w.herald.recorded(rec, explored, false, cluster, now)
 			w.draft = explored
 			w.wake()
@@ -351,13 +353,25 @@ func (w *watch) explain(reason failover.Reason, now time.Time) {
 	w.reasonLogged = true
 	if reason.Obstacle() {
 		w.s.notifier.Emit(subject(w.record).Blocked(reason.String()))
-	} else {
+	} else if !w.awaitsFirstDial() {
 		w.log.Info().Msg(reason.String())
 	}
 }
 
+// awaitsFirstDial reports whether a node has yet to have its turn, as thousands
+// may after a start. To wait for that is no news.
+func (w *watch) awaitsFirstDial() bool {
+	for _, seen := range observe(w.nodes) {
+		if seen.PingSent.IsZero() && seen.LastReply.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *watch) show(rec *group.Record, view failover.View) {
 	next := shown{draft: w.draft, nodes: w.nodes, started: w.shown.Load().started, odownSince: w.herald.odownSince, company: w.company.shown}
+	next.troubled = w.flagged || rec.Changing() || rec.Request != nil || !w.doubts.wanting.since.IsZero()
 	if w.flagged {
 		next.sdown = rec.Master
 	}

@@ -22,8 +22,11 @@ type node struct {
 
 func newPlan(rec *group.Record, view View, now time.Time) *plan {
 	p := &plan{rec: rec, view: view, now: now}
-	for _, recorded := range rec.Nodes() {
-		n := &node{Node: recorded, seen: view.Nodes[recorded.Addr], announced: recorded.Addr == rec.Announced.Addr}
+	nodes := make([]node, 1+len(rec.Replicas))
+	p.nodes = make([]*node, 0, len(nodes))
+	for i, recorded := range rec.Nodes() {
+		n := &nodes[i]
+		*n = node{Node: recorded, seen: view.Nodes[recorded.Addr], announced: recorded.Addr == rec.Announced.Addr}
 		if n.seen.Health == group.Up {
 			n.info = n.seen.Info
 		}

@@ -50,6 +50,9 @@ func (p *plan) want() *group.Set {
 
 // Wanting reports whether the master waits for the leader to commit a new set.
 func Wanting(rec *group.Record, view View) bool {
+	if info := view.Nodes[rec.Master.Addr].Info; info == nil || info.Picket == nil || info.Picket.Want == nil {
+		return false
+	}
 	p := newPlan(rec, view, time.Time{})
 	return p.masterHere() && p.want() != nil
 }
