@@ -65,7 +65,7 @@ const (
 func (r refusal) Error() string {
 	switch r {
 	case refusedToken:
-		return "it is in protected mode, and its token has not been heard on a data node"
+		return "it is in protected mode, and its token has not been heard on a data node; without a group to meet on, sentinels need requirepass"
 	case refusedMember:
 		return "another sentinel has its address"
 	case refusedCluster:

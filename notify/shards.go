@@ -2,7 +2,6 @@ package notify
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/picket-ha/picket/internal/shard"
 )
@@ -17,10 +16,12 @@ func MapEvents(old, next *shard.Map) (events []Event) {
 			events = append(events, Event{Type: ShardAdded, Group: name, Payload: name})
 		}
 	}
+	was := make(map[uint64]shard.Phase, len(old.Moves))
+	for i := range old.Moves {
+		was[old.Moves[i].ID] = old.Moves[i].Phase
+	}
 	for i := range next.Moves {
-		move := &next.Moves[i]
-		known := slices.ContainsFunc(old.Moves, func(m shard.Move) bool { return m.ID == move.ID && m.Phase == move.Phase })
-		if !known && move.Phase != shard.Queued {
+		if move := &next.Moves[i]; move.Phase != shard.Queued && move.Phase != was[move.ID] {
 			events = append(events, moveEvent(move))
 		}
 	}
@@ -46,5 +47,8 @@ func moveEvent(move *shard.Move) Event {
 	return e
 }
 
-// MapBlocked returns the event for a wait of the slot map's that may take an operator to end.
-func MapBlocked(name, why string) Event { return Subject{group: name}.Blocked(why) }
+// MapBlocked returns the event for a wait of the slot map's that may take an
+// operator to end. name is the shard that is in the way, or "".
+func MapBlocked(name, why string) Event {
+	return Event{Type: Blocked, Group: name, Payload: "slot map: " + why}
+}

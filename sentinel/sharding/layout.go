@@ -93,5 +93,5 @@ func trusted(m *shard.Map, all []party, p party) bool {
 			return false
 		}
 	}
-	return p.unheard().Kind == None
+	return p.unheard().Kind == None && p.remembers(m)
 }

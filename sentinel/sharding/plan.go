@@ -226,7 +226,8 @@ func (p *plan) dismiss() {
 // once, unless a change of master must be seen through first.
 func ended(rec *group.Record) *group.Record {
 	next := rec.Clone()
-	next.Shard, next.Ended, next.Watchers, next.Request = false, true, nil, nil
+	next.Ended, next.Shard, next.Recovered = true, false, false
+	next.Watchers, next.Request = nil, nil
 	if next.Failover.Phase == group.Steady {
 		next.Durability, next.Set = group.Async, group.Set{Version: next.Set.Version + 1}
 	}

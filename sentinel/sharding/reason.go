@@ -28,12 +28,13 @@ const (
 	AwaitingCopy  ReasonKind = "awaiting-copy"
 	AwaitingClean ReasonKind = "awaiting-clean"
 	Unheard       ReasonKind = "unheard"
+	Forgotten     ReasonKind = "forgotten"
 	NewerMap      ReasonKind = "newer-map"
 )
 
 // Obstacle reports whether the wait may last until an operator acts.
 func (r Reason) Obstacle() bool {
-	return r.Kind == ShardDown || r.Kind == NotServing || r.Kind == Unheard
+	return r.Kind == ShardDown || r.Kind == NotServing || r.Kind == Unheard || r.Kind == Forgotten
 }
 
 // String returns the reason as a sentence for an operator, or "" if there is no wait.
@@ -56,6 +57,8 @@ func (r Reason) String() string {
 		return fmt.Sprintf("%s is discarding the keys", r.Shard)
 	case Unheard:
 		return fmt.Sprintf("the slot map was recovered and may be old, so no slot moves until the nodes of %s have been heard; waiting for %s", r.Shard, r.Node)
+	case Forgotten:
+		return "no master remembers the recovered slot map, so its shards may all have been replaced; start the sentinels with empty directories, then use picket cluster adopt or create"
 	case NewerMap:
 		return fmt.Sprintf("reading a newer slot map from %s", r.Node)
 	}

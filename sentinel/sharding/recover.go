@@ -29,6 +29,9 @@ func (p *plan) recovering() bool {
 	for i := 0; i < len(p.parties) && p.out.Reason.Kind == None; i++ {
 		p.out.Reason = p.parties[i].unheard()
 	}
+	if p.out.Reason.Kind == None && !slices.ContainsFunc(p.parties, func(one party) bool { return one.remembers(p.m) }) {
+		p.out.Reason = Reason{Kind: Forgotten}
+	}
 	for i := range p.out.Waits {
 		p.out.Waits[i] = p.out.Reason
 	}
@@ -69,6 +72,13 @@ func (p party) unheard() Reason {
 		}
 	}
 	return Reason{}
+}
+
+// remembers reports whether the shard's master has any map of this cluster. One that
+// has none proves nothing by having no newer: its shard may have left long ago.
+func (p party) remembers(m *shard.Map) bool {
+	status := p.status()
+	return status != nil && status.Map == m.ID
 }
 
 func (w *World) adopt(req shard.Request) (*shard.Change, error) {

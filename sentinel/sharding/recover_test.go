@@ -33,6 +33,24 @@ func TestRecoveryWaitsForEveryMasterAndUndoesWhatWasCopying(t *testing.T) {
 	}
 }
 
+// A shard that has left has forgotten the map, and so has no newer one.
+func TestAMasterWithNoMapIsNoWitness(t *testing.T) {
+	s := newStage(t, "left", "b")
+	s.m.Recovered = true
+	*s.master("left").Picket.Shard = group.ShardStatus{}
+	s.setHealth("b", "b", group.Down)
+	s.expectRecipients()
+
+	s.setHealth("b", "b", group.Up)
+	s.master("b").Picket.Shard.Map = ""
+	if d := s.plan(); d.Commit != nil || d.Reason.Kind != Forgotten {
+		t.Fatalf("with no witness: %+v", d)
+	}
+	s.master("b").Picket.Shard.Map = s.m.ID
+	s.expect()
+	s.expectRecipients("left", "b")
+}
+
 func TestANewerMapOnAnyNodeIsTaken(t *testing.T) {
 	future := newStage(t, "a", "b")
 	future.ask(add("c"))
@@ -42,6 +60,8 @@ func TestANewerMapOnAnyNodeIsTaken(t *testing.T) {
 	future.attach("c", "c2")
 
 	s := newStage(t, "a", "b")
+	s.attach("a", "c") // it has since become the master of a new shard
+	s.setHealth("a", "c", group.Down)
 	replica := s.attach("a", "a2").Picket.Shard
 	replica.Map, replica.Serial = "another", future.m.Serial
 	s.expect()

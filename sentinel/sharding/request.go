@@ -155,7 +155,7 @@ func (w *World) found(c *shard.Change, rec *group.Record) error {
 		case other.Ended || slices.ContainsFunc(c.Records, func(r *group.Record) bool { return r.Ended && r.Name == other.Name }):
 		case other.Name == rec.Name:
 			return fmt.Errorf("the name %q is taken", rec.Name)
-		case has:
+		case has && (!rec.Recovered || !other.Shard): // while it is recovered, a shard may list nodes that it has lost
 			return fmt.Errorf("%s is already a node of %q", rec.Master.Addr, other.Name)
 		}
 	}
