@@ -90,6 +90,9 @@ func serve(ctx context.Context, cfg config.Config, log *logging.Log) error {
 	err = l.Run(func() (time.Duration, bool) {
 		wait, done := e.EndTurn()
 		l.StayAwake(e.ReleasesMemory())
+		if e.AwaitsLog() {
+			l.HandedOver()
+		}
 		return wait, done
 	})
 	return cmp.Or(err, e.Err())

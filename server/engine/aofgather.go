@@ -57,6 +57,9 @@ func (g *gathering) ready(changed, synced aof.Position, waiting int, now time.Ti
 	return true
 }
 
+// AwaitsLog reports whether there are writes that the append-only file has yet to take.
+func (e *Engine) AwaitsLog() bool { return e.aof.on && e.aof.changed > e.aof.progress.Written }
+
 // flushWhenGathered is flushLog, unless more writes are about to join these.
 func (e *Engine) flushWhenGathered() {
 	a := &e.aof

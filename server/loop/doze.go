@@ -3,6 +3,7 @@ package loop
 import (
 	"errors"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -40,11 +41,23 @@ func (l *Loop) StayAwake(on bool) {
 	}
 }
 
+// HandedOver says that this turn has woken a goroutine whose work is waited for. If
+// the loop then has nothing to do, it lets that run at once. The runtime keeps it
+// for the loop's processor, and another takes it only after a sleep.
+func (l *Loop) HandedOver() { l.handedOver = true }
+
 // wait returns the events that are ready within timeout.
 func (l *Loop) wait(timeout time.Duration) ([]event, error) {
 	d := &l.doze
 	if d.file != nil {
 		return d.wait(l.poller, timeout)
+	}
+	if l.handedOver {
+		l.handedOver = false
+		if events, err := l.poller.wait(0); len(events) > 0 || err != nil {
+			return events, err
+		}
+		runtime.Gosched()
 	}
 	events, err := l.poller.wait(min(timeout, longWait))
 	// A signal says nothing of how busy the loop is, and comes with each collection.

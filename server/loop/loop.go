@@ -66,13 +66,14 @@ type Loop struct {
 	conns     []*Conn // by descriptor
 	listeners []*Conn
 	// resumeAt is when resting listeners accept again; zero if they do now.
-	resumeAt time.Time
-	buf      []byte
-	spare    []byte // takes the place of buf during Poll
-	arrivals arrivals
-	reads    uint64 // counts them
-	gathered gathering
-	wake     [2]int // a pipe
+	resumeAt   time.Time
+	buf        []byte
+	spare      []byte // takes the place of buf during Poll
+	arrivals   arrivals
+	reads      uint64 // counts them
+	gathered   gathering
+	wake       [2]int // a pipe
+	handedOver bool
 
 	mu     sync.Mutex
 	posted []func()
