@@ -41,9 +41,16 @@ func (t *hashTable) Clone() keyspace.Object {
 
 // HashOf returns the hash that it holds, or an empty one for a missing key,
 // without the fields that expired before now. A now of 0 hides none.
-func HashOf(it *keyspace.Item, now int64) Hash {
-	table, _ := it.Object.(*hashTable)
-	return Hash{it.Value, table, now, it.Edited}
+func HashOf(it *keyspace.Item, now int64) (h Hash) {
+	h.Load(it, now)
+	return h
+}
+
+// Load is HashOf for frequent commands. A Hash is too large for registers, and
+// copying one that has just been written stalls the processor.
+func (h *Hash) Load(it *keyspace.Item, now int64) {
+	h.table, _ = it.Object.(*hashTable)
+	h.packed, h.now, h.posing = it.Value, now, it.Edited
 }
 
 // Store makes it hold h, and leaves its expiry alone.

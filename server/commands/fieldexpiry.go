@@ -66,7 +66,7 @@ func (c *Context) ExpireFields(budget int) (more bool) {
 func (c *Context) expireFields(k keyspace.Key, named [][]byte) (n int) {
 	var h storedHash
 	c.db().Open(k, keyspace.Hash, 0, &h.item)
-	h.Hash = c.hashOf(&h.item)
+	c.loadHash(&h.Hash, &h.item)
 	c.rewrite.begin(wordHDel, k.Name)
 	for ; n < expiryBatch && h.HasHidden(); n++ {
 		c.rewrite.addCopy(h.Field(h.FirstDue()))
@@ -166,8 +166,8 @@ func hexpire(unit timeUnit) func(*Context) {
 
 func httl(unit timeUnit) func(*Context) {
 	return func(c *Context) {
-		h, ok := c.readHash()
-		if !ok || !c.onlyFields() {
+		var h collection.Hash
+		if !c.readHash(&h) || !c.onlyFields() {
 			return
 		}
 		c.Out.Array(len(c.Args) - firstField)

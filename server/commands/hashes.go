@@ -43,34 +43,34 @@ type storedHash struct {
 	item keyspace.Item
 }
 
-// hashOf hides expired fields, except from a master's stream.
-func (c *Context) hashOf(it *keyspace.Item) collection.Hash {
+// loadHash hides expired fields, except from a master's stream.
+func (c *Context) loadHash(h *collection.Hash, it *keyspace.Item) {
 	if c.fromMaster() {
-		return collection.HashOf(it, 0)
+		h.Load(it, 0)
+	} else {
+		h.Load(it, c.Keys.Now())
 	}
-	return collection.HashOf(it, c.Keys.Now())
 }
 
-func (c *Context) readHash() (collection.Hash, bool) {
+func (c *Context) readHash(h *collection.Hash) bool {
 	var it keyspace.Item
 	ok := c.readAs(&it, c.Key, keyspace.Hash)
-	h := c.hashOf(&it)
-	if h.HasHidden() && c.Keys.Expiry == keyspace.DeleteExpired {
+	if c.loadHash(h, &it); h.HasHidden() && c.Keys.Expiry == keyspace.DeleteExpired {
 		c.expireFields(c.Key, nil)
 		it, _ = c.db().Peek(c.Key)
-		h = c.hashOf(&it)
+		c.loadHash(h, &it)
 	}
-	return h, ok
+	return ok
 }
 
 // openHash opens the command's key. On a master no argument is then an expired
 // field, which a replica would take for a live one.
 func (c *Context) openHash(h *storedHash, adding ...[]byte) (ok bool) {
 	ok = c.openAs(&h.item, c.Key, keyspace.Hash, adding...)
-	if h.Hash = c.hashOf(&h.item); h.HasHidden() && c.Keys.Expiry == keyspace.DeleteExpired {
+	if c.loadHash(&h.Hash, &h.item); h.HasHidden() && c.Keys.Expiry == keyspace.DeleteExpired {
 		c.expireFields(c.Key, c.Args[2:])
 		c.openAs(&h.item, c.Key, keyspace.Hash, adding...)
-		h.Hash = c.hashOf(&h.item)
+		c.loadHash(&h.Hash, &h.item)
 	}
 	return ok
 }
@@ -219,13 +219,15 @@ func (c *Context) replyField(h *collection.Hash, field []byte) (place int, found
 }
 
 func hget(c *Context) {
-	if h, ok := c.readHash(); ok {
+	var h collection.Hash
+	if c.readHash(&h) {
 		c.replyField(&h, c.Args[2])
 	}
 }
 
 func hmget(c *Context) {
-	if h, ok := c.readHash(); ok {
+	var h collection.Hash
+	if c.readHash(&h) {
 		c.Out.Array(len(c.Args) - 2)
 		for _, field := range c.Args[2:] {
 			c.replyField(&h, field)
@@ -234,21 +236,23 @@ func hmget(c *Context) {
 }
 
 func hexists(c *Context) {
-	if h, ok := c.readHash(); ok {
+	var h collection.Hash
+	if c.readHash(&h) {
 		_, found := h.Find(c.Args[2])
 		c.flag(found)
 	}
 }
 
 func hlen(c *Context) {
-	if h, ok := c.readHash(); ok {
+	var h collection.Hash
+	if c.readHash(&h) {
 		c.Out.Int(int64(h.Len()))
 	}
 }
 
 func hstrlen(c *Context) {
-	h, ok := c.readHash()
-	if !ok {
+	var h collection.Hash
+	if !c.readHash(&h) {
 		return
 	}
 	var value []byte
@@ -260,8 +264,8 @@ func hstrlen(c *Context) {
 
 func hashContents(fields, values bool) func(*Context) {
 	return func(c *Context) {
-		h, ok := c.readHash()
-		if !ok {
+		var h collection.Hash
+		if !c.readHash(&h) {
 			return
 		}
 		if fields && values {
@@ -285,8 +289,8 @@ func hrandfield(c *Context) {
 	if !ok {
 		return
 	}
-	h, ok := c.readHash()
-	if !ok {
+	var h collection.Hash
+	if !c.readHash(&h) {
 		return
 	}
 	var hidden, standIns []int
@@ -319,7 +323,8 @@ func hscan(c *Context) {
 	if !ok {
 		return
 	}
-	if h, ok := c.readHash(); ok {
+	var h collection.Hash
+	if c.readHash(&h) {
 		c.scanMembers(cursor, &members{
 			size: h.Stored(), pack: h.Listpack(), name: h.Field, hidden: h.IsHidden,
 			value: func(place int) { c.element(h.Value(place)) },

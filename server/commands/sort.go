@@ -165,7 +165,8 @@ func (s *sorter) lookup(pattern, element []byte) (value []byte, found bool) {
 	if s.c.counted(found); len(field) == 0 || it.Type != keyspace.Hash {
 		return it.Value, len(field) == 0 && it.Type == keyspace.String
 	}
-	h := s.c.hashOf(&it)
+	var h collection.Hash
+	s.c.loadHash(&h, &it)
 	if place, found := h.Find(field); found {
 		return s.text(h.Value(place)), true
 	}

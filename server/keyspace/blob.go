@@ -82,9 +82,8 @@ func (t *table) dropBlob(c cell) {
 	t.blobs.free(c.blob())
 }
 
-// account follows a change to the blob of c.
-func (t *table) account(c cell) {
-	b := t.blob(c)
+// account follows a change to b, the blob of c.
+func (t *table) account(c cell, b *blob) {
 	t.trackDue(c, b)
 	size := blobSize + cap(b.value)
 	if b.object != nil {
@@ -109,7 +108,7 @@ func (t *table) assign(c cell, it *Item) {
 		b.value = bytes.Clone(it.Value)
 	}
 	b.object, b.shared = it.Object, it.Shared
-	t.account(c)
+	t.account(c, b)
 }
 
 // writeBlob is WriteAt for a blob. Bytes past the end are nobody else's, so an
@@ -120,6 +119,6 @@ func (t *table) writeBlob(c cell, offset int, data []byte) int {
 		b.value, b.shared = bytes.Clone(b.value), false
 	}
 	b.value = patch(b.value, offset, data)
-	t.account(c)
+	t.account(c, b)
 	return len(b.value)
 }

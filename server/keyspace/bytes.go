@@ -23,7 +23,7 @@ func (db *DB) EditBytes(k Key, size int) []byte {
 	if c.has(flagBlob) {
 		if b := t.blob(c); b.shared {
 			b.value, b.shared = bytes.Clone(b.value), false
-			t.account(c)
+			t.account(c, b)
 		}
 	}
 	t.read(c, &it)

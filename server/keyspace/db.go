@@ -198,7 +198,7 @@ func (db *DB) Edit(k Key, change func(Object)) bool {
 	db.t.preserve(p, c)
 	c.touch(db.ks.stamp(c, k))
 	change(b.object)
-	db.t.account(c)
+	db.t.account(c, b)
 	return true
 }
 

@@ -67,10 +67,11 @@ func (t *table) update(c cell, name []byte, it *Item) bool {
 		return false
 	}
 	if h&flagBlob != 0 {
-		if it.Object == nil || it.Object != t.blob(c).object {
+		b := t.blob(c)
+		if it.Object == nil || it.Object != b.object {
 			return false
 		}
-		t.account(c)
+		t.account(c, b)
 		return true
 	}
 	const leastKept, keptShare = 32, 8
