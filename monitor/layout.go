@@ -3,7 +3,6 @@ package monitor
 import (
 	"context"
 	"errors"
-	"fmt"
 )
 
 // SendLayout gives a node in cluster mode an encoded layout. It takes its turn
@@ -28,25 +27,4 @@ func (n *Node) ReadLayout(ctx context.Context) (layout string, err error) {
 		return got.replies[0].err
 	})
 	return layout, err
-}
-
-// inTurn runs work after any step that is under way on this node. what says
-// what it does, for an error.
-func (n *Node) inTurn(ctx context.Context, what string, work func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(n.ctx, func() { cancel(ErrStopped) })()
-
-	var err error
-	select {
-	case n.stepping <- struct{}{}:
-		err = work(ctx)
-		<-n.stepping
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("%s %s: %w", what, n.cfg.Addr, err)
-	}
-	return nil
 }

@@ -50,6 +50,12 @@ var (
 // role did not change. Probe and Deliver are safe at any time, and skip both
 // checks. An error that the node answered with is a [*ReplyError].
 func (n *Node) Do(ctx context.Context, step group.Step, verify func(context.Context) error) error {
+	return n.inTurn(ctx, step.Action.String(), func(ctx context.Context) error { return n.do(ctx, step, verify) })
+}
+
+// inTurn runs work after any step that is under way on this node. what says
+// what it does, for an error.
+func (n *Node) inTurn(ctx context.Context, what string, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(n.ctx, func() { cancel(ErrStopped) })()
@@ -57,13 +63,13 @@ func (n *Node) Do(ctx context.Context, step group.Step, verify func(context.Cont
 	var err error
 	select {
 	case n.stepping <- struct{}{}:
-		err = n.do(ctx, step, verify)
+		err = work(ctx)
 		<-n.stepping
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("%s %s: %w", step.Action, n.cfg.Addr, err)
+		return fmt.Errorf("%s %s: %w", what, n.cfg.Addr, err)
 	}
 	return nil
 }

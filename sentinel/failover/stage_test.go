@@ -114,6 +114,8 @@ func (s *stage) command(verb string, args []string) {
 		s.detached = true
 	case "durability":
 		s.rec.Settings.Async = args[0] == "async"
+	case "shard":
+		s.rec.Shard = true
 	case "remember": // the record is kept, to be recovered later
 		s.kept = s.rec
 	case "recover":
@@ -195,6 +197,8 @@ func (s *stage) set(info *group.Info, arg string) {
 		info.Picket.DiskFailing = value == "failing"
 	case "silence":
 		info.Picket.Silence = time.Duration(s.number(value)) * time.Second
+	case "clustered":
+		info.Picket.Shard = new(group.ShardStatus)
 	case "leaving":
 		info.Picket.Leaving = true
 	case "released":
@@ -339,6 +343,7 @@ func (s *stage) follow(name string, info *group.Info, to group.Addr) {
 func (s *stage) order(name string, info *group.Info, o *group.Order) {
 	status := info.Picket
 	was := status.Stance
+	status.Group = o.Group
 	status.Version, status.Epoch, status.Want, status.Cluster, status.Silence, status.Set = o.Version, o.Epoch, nil, o.Cluster, 0, o.Set
 	switch {
 	case !o.Enrolled:
