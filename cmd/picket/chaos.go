@@ -27,10 +27,15 @@ The exit status is 0 only if it did. Nothing else on the machine is touched.
 With no FAULT and no --random, every fault runs once. FIRST+SECOND makes the
 second strike while the first lasts. Partitions and full disks need Linux.
 
+With --shards it starts a cluster, adds and removes a shard again and again, and
+strikes while slots move. FAULT@SIDE-PHASE says where: SIDE is source or target,
+and PHASE is copying, ready or discarding. What is left out, the seed picks.
+
 Faults:`
 
 const chaosExamples = `  picket chaos crash partition --compare --html chaos.html
   picket chaos --random 1000 --parallel 3
+  picket chaos --shards 3 crash@source-ready freeze@target
   picket chaos partition --server redis-server --sentinel-cmd redis-sentinel`
 
 type chaosFlags struct {
@@ -48,7 +53,7 @@ func newChaosCommand() *cobra.Command {
 		Short:     "Break a local group on purpose, and check that no write is lost",
 		Long:      chaosHelp,
 		Example:   chaosExamples,
-		ValidArgs: fault.Setting{Durable: true}.Names(),
+		ValidArgs: fault.AllNames(),
 		RunE:      f.run,
 	}
 	for _, k := range fault.Kinds {
@@ -64,6 +69,7 @@ func newChaosCommand() *cobra.Command {
 	flags.DurationVar(&f.DownAfter, "down-after", time.Second, "the sentinels' down-after-milliseconds")
 	flags.IntVar(&f.Rate, "rate", lab.DefaultRate, "try `N` unique writes a second in each group")
 	flags.BoolVar(&f.Durable, "durable", false, "run the servers with appendfsync always, and add power cuts and full disks")
+	flags.IntVar(&f.Shards, "shards", 0, "test a cluster of `N` shards, with faults during moves of slots")
 	flags.StringVar(&f.server, "server", "", "the `COMMAND` that runs a server, given a config file (default: picket server)")
 	flags.StringVar(&f.sentinel, "sentinel-cmd", "", "the `COMMAND` that runs a sentinel, given a config file (default: picket sentinel)")
 	flags.StringArrayVar(&f.serverConfig, "server-config", nil, "add a `LINE` to the servers' config files (repeatable)")
@@ -82,6 +88,9 @@ func (f *chaosFlags) run(cmd *cobra.Command, faults []string) error {
 	}
 	if cmd.Flags().Changed("random") && f.Random == 0 {
 		return errors.New("--random must be at least 1")
+	}
+	if f.compare && f.Shards > 0 {
+		return errors.New("--compare does not go with --shards: Redis Cluster has no sentinels, and moves slots in other phases")
 	}
 	if err := f.Validate(); err != nil {
 		return err

@@ -1,5 +1,5 @@
-// Package chaos breaks a group of real servers and sentinels while clients use
-// it, and checks what those clients were told.
+// Package chaos breaks a group or a cluster of real servers and sentinels while
+// clients use it, and checks what those clients were told.
 //
 // For each fault of a plan it waits for a healthy group, injects and heals the
 // fault, demands that the group converge and serve every client again, and then
@@ -40,7 +40,7 @@ func Run(ctx context.Context, opt Options, systems ...System) (*report.Report, e
 	if err != nil {
 		return nil, err
 	}
-	rep := &report.Report{Seed: opt.Seed, DownAfter: report.MillisOf(opt.DownAfter), Rate: opt.Rate, Planned: len(plan), Notes: notes}
+	rep := &report.Report{Seed: opt.Seed, DownAfter: report.MillisOf(opt.DownAfter), Rate: opt.Rate, Shards: opt.Shards, Planned: len(plan), Notes: notes}
 	fmt.Fprintf(opt.Progress, "seed %d\n", opt.Seed)
 	for _, note := range notes {
 		fmt.Fprintln(opt.Progress, note)
@@ -76,7 +76,7 @@ type runner struct {
 func (r *runner) run(ctx context.Context) *report.Run {
 	r.start = time.Now()
 	lanes := min(r.opt.Parallel, len(r.plan))
-	fmt.Fprintf(r.opt.Progress, "%s: starting %d servers and %d sentinels\n", r.system.Name, lanes*hosts, lanes*hosts)
+	fmt.Fprintf(r.opt.Progress, "%s: starting %d servers and %d sentinels\n", r.system.Name, lanes*r.opt.servers(), lanes*hosts)
 	running, laneCtx := errgroup.WithContext(ctx)
 	for lane := range lanes {
 		// A fixed share, so that a seed also fixes which fault follows which.

@@ -13,6 +13,7 @@ import (
 	"github.com/picket-ha/picket/internal/chaos/report"
 	"github.com/picket-ha/picket/internal/chaos/workload"
 	"github.com/picket-ha/picket/internal/lab"
+	"github.com/picket-ha/picket/internal/lab/routed"
 )
 
 const (
@@ -39,10 +40,28 @@ type group struct {
 	// durable is set if they sync each write before they acknowledge it.
 	durable bool
 
-	// master is the master as of the latest convergence.
-	master *lab.Process
+	shape  shape
 	ledger ledger
 	steps  []step
+}
+
+// shape is what differs between one group and a cluster of them. It prints as
+// what it last converged on.
+type shape interface {
+	fmt.Stringer
+	// converged says why the servers are not at rest, or returns nil.
+	converged(context.Context) error
+	// aim waits for the moment to strike, when the in-sync set is whole: only then
+	// does a fault stay within the promise. It fills in whom to strike.
+	aim(context.Context, fault.Fault, *fault.Target) error
+	// describe adds what only the shape knows to the result of a fault.
+	describe(*judge)
+	// read returns the value of each account's key on its master, "" for none.
+	read(context.Context, []account) ([]string, error)
+	// agree fails unless every server holds what it should.
+	agree(context.Context, []account) error
+	// emptied is told that every copy of the data has been destroyed.
+	emptied()
 }
 
 // step is something that was done to the group, or found in it.
@@ -64,9 +83,11 @@ func startGroup(ctx context.Context, r *runner, number int) (_ *group, err error
 		serverConfig = append([]string{"appendonly yes", "appendfsync always"}, serverConfig...)
 	}
 	spec := lab.Spec{
-		Servers:         lab.Nodes(hosts, r.system.Server, serverConfig...),
+		Servers:         lab.Nodes(r.opt.servers(), r.system.Server, serverConfig...),
 		Sentinels:       lab.Nodes(hosts, r.system.Sentinel, r.system.SentinelConfig...),
 		DownAfter:       r.opt.DownAfter,
+		Shards:          r.opt.Shards,
+		Replicas:        hosts - 1,
 		FailoverTimeout: 5 * time.Second,
 		// Such a group has no in-sync set to wait for.
 		Async: slices.ContainsFunc(r.system.SentinelConfig, func(line string) bool {
@@ -75,7 +96,7 @@ func startGroup(ctx context.Context, r *runner, number int) (_ *group, err error
 	}
 	sides := slices.Repeat([]workload.Dialer{lab.Loopback{}.Dial}, hosts)
 	if r.opt.NoNamespaces == nil {
-		if g.fabric, err = fabric.New(hosts); err != nil {
+		if g.fabric, err = fabric.New(len(spec.Servers)); err != nil {
 			return nil, err
 		}
 		spec.Network = g.fabric
@@ -89,7 +110,11 @@ func startGroup(ctx context.Context, r *runner, number int) (_ *group, err error
 	if err := g.inspect(ctx); err != nil {
 		return nil, err
 	}
-	g.clients = workload.Start(g.lab, workload.Options{Sides: sides, Rate: r.opt.Rate, Patience: 2 * r.opt.hold()})
+	load := workload.Options{Sides: sides, Rate: r.opt.Rate, Patience: 2 * r.opt.hold()}
+	if g.shape = (&single{group: g}); spec.Shards > 0 {
+		g.shape, load.Tags = newCluster(g), routed.Tags(tagsPerMove*spec.Shards*(spec.Shards+1))
+	}
+	g.clients = workload.Start(g.lab, load)
 	if err := g.recover(ctx); err != nil {
 		return nil, err
 	}
@@ -137,37 +162,10 @@ func (g *group) close() (err error) {
 func (g *group) recover(ctx context.Context) error {
 	healed := time.Now()
 	return lab.Wait(ctx, "the group to converge", func(ctx context.Context) error {
-		master, err := g.lab.Converged(ctx)
-		if err != nil {
+		if err := g.shape.converged(ctx); err != nil {
 			return err
 		}
-		g.master = master
 		return g.clients.Served(healed)
-	})
-}
-
-// whole reports whether the master still has both replicas, and on picket has
-// them in its in-sync set.
-func (g *group) whole(ctx context.Context) bool {
-	info, err := g.master.Info(ctx)
-	if err != nil || info.IsReplica || len(info.Replicas) != hosts-1 {
-		return false
-	}
-	status := info.Picket
-	return status == nil || status.Cluster == "" || status.Want == nil && len(status.Set.Replicas) == hosts-1
-}
-
-// onMaster calls try until it succeeds: with the master of the latest
-// convergence, and after a failure with the one that the sentinels name.
-func (g *group) onMaster(ctx context.Context, what string, try func(context.Context, *lab.Process) error) error {
-	return lab.Wait(ctx, what, func(ctx context.Context) error {
-		err := try(ctx, g.master)
-		if err != nil {
-			if named, unknown := g.lab.Master(ctx); unknown == nil {
-				g.master = named
-			}
-		}
-		return err
 	})
 }
 
@@ -180,9 +178,10 @@ func (g *group) try(ctx context.Context, f fault.Fault, last bool) (*report.Faul
 	g.note(fmt.Sprintf("fault %d: %s", f.Number, f.Name()))
 	firstStep := len(g.steps)
 
-	unhealthy := g.prepare(ctx, f, j)
+	target := g.target(j)
+	unhealthy := g.prepare(ctx, f, j, &target)
 	if unhealthy == nil {
-		err := f.Run(ctx, g.target(j), g.master)
+		err := f.Run(ctx, target)
 		if err != nil && g.lab.Err() == nil {
 			return nil, err
 		}
@@ -193,12 +192,13 @@ func (g *group) try(ctx context.Context, f fault.Fault, last bool) (*report.Faul
 		return nil, ctx.Err()
 	}
 	if j.result.Converged = unhealthy == nil; j.result.Converged {
-		g.note("converged on " + g.master.String())
+		g.note("converged on " + g.shape.String())
 	} else {
 		j.violation("did not converge: " + unhealthy.Error())
 	}
 	j.closeWindow()
 	j.describe(g.steps[firstStep:])
+	g.shape.describe(j)
 	j.audit(ctx, last)
 	j.conclude()
 	for _, v := range j.result.Violations {
@@ -208,7 +208,7 @@ func (g *group) try(ctx context.Context, f fault.Fault, last bool) (*report.Faul
 }
 
 // prepare waits for the moment to strike.
-func (g *group) prepare(ctx context.Context, f fault.Fault, j *judge) error {
+func (g *group) prepare(ctx context.Context, f fault.Fault, j *judge, target *fault.Target) error {
 	if f.DestroysEveryCopy() {
 		// No earlier loss may hide behind the one that is about to be excused.
 		j.readBack(ctx, g.ledger.all())
@@ -216,11 +216,7 @@ func (g *group) prepare(ctx context.Context, f fault.Fault, j *judge) error {
 	if err := lab.Sleep(ctx, time.Until(g.since.Add(leadIn))); err != nil {
 		return err
 	}
-	// Faults stay within the promise only if the in-sync set is whole just now.
-	if g.whole(ctx) {
-		return nil
-	}
-	return g.recover(ctx)
+	return g.shape.aim(ctx, f, target)
 }
 
 func (g *group) target(j *judge) fault.Target {
@@ -232,6 +228,7 @@ func (g *group) target(j *judge) fault.Target {
 			if !g.persists {
 				j.closeWindow()
 				g.ledger.excuse()
+				g.shape.emptied()
 			}
 		},
 	}

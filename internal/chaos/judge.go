@@ -99,15 +99,12 @@ func (j *judge) describe(steps []step) {
 // measure counts writes by outcome and by time, and finds the longest gap.
 func measure(r *report.Fault, writes []workload.Write, start, end time.Time) {
 	r.Throughput = make([]report.Sample, end.Sub(start)/report.Bucket+1)
-	var gap time.Duration
-	last := start
 	for _, w := range writes {
 		sample := &r.Throughput[min(int(w.At.Sub(start)/report.Bucket), len(r.Throughput)-1)]
 		switch w.Outcome {
 		case history.Acknowledged:
 			r.Acknowledged++
 			sample.Acknowledged++
-			gap, last = max(gap, w.At.Sub(last)), w.At
 		case history.Refused:
 			r.Refused++
 			sample.Failed++
@@ -116,7 +113,18 @@ func measure(r *report.Fault, writes []workload.Write, start, end time.Time) {
 			sample.Failed++
 		}
 	}
-	r.Gap = report.MillisOf(max(gap, end.Sub(last)))
+	r.Gap = longestGap(writes, start, end)
+}
+
+func longestGap(writes []workload.Write, start, end time.Time) report.Millis {
+	var gap time.Duration
+	last := start
+	for _, w := range writes {
+		if w.Outcome == history.Acknowledged {
+			gap, last = max(gap, w.At.Sub(last)), w.At
+		}
+	}
+	return report.MillisOf(max(gap, end.Sub(last)))
 }
 
 // audit looks for lost writes: among the recent ones, and among all if any of
@@ -128,9 +136,6 @@ func (j *judge) audit(ctx context.Context, last bool) {
 		// The group has had its time, and is about to be replaced.
 		ctx, cancel := context.WithTimeout(ctx, readLimit/10)
 		defer cancel()
-		if named, err := j.lab.Master(ctx); err == nil {
-			j.master = named
-		}
 		j.readBack(ctx, j.ledger.all())
 		return
 	}
@@ -143,8 +148,8 @@ func (j *judge) audit(ctx context.Context, last bool) {
 	}
 	limited, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	err := j.onMaster(limited, "the replicas to match", func(ctx context.Context, master *lab.Process) error {
-		return agree(ctx, j.lab, master, accounts)
+	err := lab.Wait(limited, "the servers to hold what they should", func(ctx context.Context) error {
+		return j.shape.agree(ctx, accounts)
 	})
 	if err != nil {
 		j.result.Converged = false
@@ -159,8 +164,8 @@ func (j *judge) readBack(ctx context.Context, accounts []account) bool {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	var values []string
-	err := j.onMaster(ctx, "the master to answer", func(ctx context.Context, master *lab.Process) (err error) {
-		values, err = fetch(ctx, master, true, accounts)
+	err := lab.Wait(ctx, "the master to answer", func(ctx context.Context) (err error) {
+		values, err = j.shape.read(ctx, accounts)
 		return err
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,6 +18,8 @@ type ledger struct {
 	accounts []account
 	// checked is how many of the accounts have been read back at least once.
 	checked int
+	// perWindow is how many accounts one window has.
+	perWindow int
 }
 
 type account struct {
@@ -26,6 +29,7 @@ type account struct {
 }
 
 func (l *ledger) add(w *workload.Window) {
+	l.perWindow = len(w.Journals)
 	for _, j := range w.Journals {
 		l.accounts = append(l.accounts, account{Journal: j})
 	}
@@ -45,8 +49,7 @@ func (l *ledger) all() []account { return l.accounts }
 // them. A server loses the end of its history, so if these are whole, the rest
 // very likely are too, and can wait for the last check.
 func (l *ledger) recent() []account {
-	const overlap = 2 * hosts
-	return l.accounts[max(0, l.checked-overlap):]
+	return l.accounts[max(0, l.checked-l.perWindow):]
 }
 
 // settle notes that all accounts have been read back, and drops the excused.
@@ -56,43 +59,40 @@ func (l *ledger) settle() {
 }
 
 // fetch returns the value of each account's key on a server, "" for none.
-func fetch(ctx context.Context, server *lab.Process, asMaster bool, accounts []account) ([]string, error) {
-	const batch = 100
+// onConnect, unless nil, prepares the connection.
+func fetch(ctx context.Context, server *lab.Process, onConnect func(context.Context, *redis.Conn) error, accounts []account) ([]string, error) {
+	const batch = 500
 	opt := server.Options()
-	if asMaster {
-		opt.OnConnect = workload.RefuseReplica
-	}
+	opt.OnConnect = onConnect
 	client := redis.NewClient(opt)
 	defer client.Close()
 	var values []string
 	for chunk := range slices.Chunk(accounts, batch) {
-		keys := make([]string, len(chunk))
+		pipe, replies := client.Pipeline(), make([]*redis.StringCmd, len(chunk))
 		for i, a := range chunk {
-			keys[i] = a.Key
+			replies[i] = pipe.Get(ctx, a.Key)
 		}
-		replies, err := client.MGet(ctx, keys...).Result()
-		if err != nil {
+		if _, err := pipe.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
 			return nil, fmt.Errorf("%s: %w", server, err)
 		}
-		if len(replies) != len(keys) {
-			return nil, fmt.Errorf("%s answers MGET of %d keys with %d values", server, len(keys), len(replies))
-		}
 		for _, reply := range replies {
-			value, _ := reply.(string)
-			values = append(values, value)
+			if err := reply.Err(); err != nil && !errors.Is(err, redis.Nil) {
+				return nil, fmt.Errorf("%s: %w", server, err)
+			}
+			values = append(values, reply.Val())
 		}
 	}
 	return values, nil
 }
 
-// agree fails unless every replica has the master's value of each account.
-func agree(ctx context.Context, l *lab.Lab, master *lab.Process, accounts []account) error {
-	want, err := fetch(ctx, master, true, accounts)
+// agree fails unless each replica has the master's value of each account.
+func agree(ctx context.Context, master *lab.Process, replicas []*lab.Process, onReplica func(context.Context, *redis.Conn) error, accounts []account) error {
+	want, err := fetch(ctx, master, workload.RefuseReplica, accounts)
 	if err != nil {
 		return err
 	}
-	for _, replica := range l.Replicas(master) {
-		got, err := fetch(ctx, replica, false, accounts)
+	for _, replica := range replicas {
+		got, err := fetch(ctx, replica, onReplica, accounts)
 		if err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 const (
 	maxFaults    = 100_000
 	maxParallel  = 32
+	maxShards    = 8
 	minRate      = 10
 	maxRate      = 20_000
 	minDownAfter = 100 * time.Millisecond
@@ -63,6 +64,14 @@ func within[T int | time.Duration](flag string, value, low, high T) error {
 	return nil
 }
 
+// servers is how many a group has. A cluster has those of one more shard.
+func (o Options) servers() int {
+	if o.Shards > 0 {
+		return (o.Shards + 1) * hosts
+	}
+	return hosts
+}
+
 func (o Options) hold() time.Duration { return cmp.Or(o.Hold, 2*o.DownAfter+3*time.Second) }
 
 // plan returns the faults, and notes on what it had to leave out.
@@ -81,6 +90,7 @@ func (o Options) plan() (plan []fault.Fault, notes []string, err error) {
 		within("--down-after", o.DownAfter, minDownAfter, maxDownAfter),
 		within("--rate", o.Rate, minRate, maxRate),
 		within("--parallel", o.Parallel, 1, maxParallel),
+		within("--shards", o.Shards, 0, maxShards),
 	); err != nil {
 		return nil, nil, err
 	}

@@ -137,7 +137,9 @@ func (l *Lab) newProcesses(kind string, nodes []Node) ([]*Process, error) {
 // converged. Replicas attach before the sentinels start, for stock Sentinel
 // looks for new ones only every 10 s.
 func (l *Lab) Boot(ctx context.Context) error {
-	if l.spec.Shards > 0 {
+	if l.spec.Shards > 0 && len(l.Sentinels) == 0 {
+		return l.bootStockCluster(ctx)
+	} else if l.spec.Shards > 0 {
 		return l.bootCluster(ctx)
 	}
 	for _, p := range l.Servers {

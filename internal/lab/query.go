@@ -103,7 +103,12 @@ func (p *Process) Fields(ctx context.Context) (map[string]string, error) {
 
 // NamedMaster returns the server that this sentinel tells clients to use.
 func (p *Process) NamedMaster(ctx context.Context) (*Process, error) {
-	cmd := redis.NewStringSliceCmd(ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", MasterName)
+	return p.MasterOf(ctx, MasterName)
+}
+
+// MasterOf is [Process.NamedMaster] for any group, such as a shard.
+func (p *Process) MasterOf(ctx context.Context, name string) (*Process, error) {
+	cmd := redis.NewStringSliceCmd(ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", name)
 	if err := p.process(ctx, cmd); err != nil {
 		return nil, err
 	}

@@ -89,7 +89,7 @@ type Spec struct {
 	// Servers[0] starts as the master, and the others as its replicas.
 	Servers   []Node
 	Sentinels []Node
-	// Shards, if above 0, makes a picket cluster instead, of the first servers:
+	// Shards, if above 0, makes a cluster instead, of the first servers:
 	// each shard has a master and Replicas replicas. The other servers are spare.
 	Shards, Replicas int
 

@@ -27,6 +27,8 @@ type Kind struct {
 
 	// durable faults need servers that sync each write before they acknowledge it.
 	durable bool
+	// sharded faults need a cluster.
+	sharded bool
 	// fillsDisk faults need [lab.CanFillDisks].
 	fillsDisk bool
 	// keepsFiles faults only kill, which costs such servers nothing.
@@ -61,8 +63,8 @@ var Kinds = []*Kind{
 	{Name: "freeze-leader", Help: "SIGSTOP the Raft leader", harm: toSentinels, weight: 2, inject: (*trial).freezeLeader},
 	{Name: "majority-loss", Help: "kill -9 two of the three sentinels", harm: toSentinels, weight: 2, inject: (*trial).majorityLoss},
 	{Name: "sentinels-down", Help: "kill -9 every sentinel", harm: toSentinels, weight: 1, inject: (*trial).sentinelsDown},
-	{Name: "kill-all", Help: "kill -9 all six processes", harm: toAllData, fromHealth: true, inject: (*trial).killAll},
-	{Name: "power-cut", Help: "kill -9 all six, and start them slowly in any order (--durable)", harm: toData, weight: 6, durable: true, keepsFiles: true, inject: (*trial).powerCut},
+	{Name: "kill-all", Help: "kill -9 all processes", harm: toAllData, fromHealth: true, inject: (*trial).killAll},
+	{Name: "power-cut", Help: "kill -9 all processes, and start them slowly in any order (--durable)", harm: toData, weight: 6, durable: true, keepsFiles: true, inject: (*trial).powerCut},
 	{Name: "disk-full", Help: "fail the master's writes to files (--durable)", harm: toService, weight: 4, durable: true, fillsDisk: true, inject: (*trial).diskFull},
 	{Name: "disks-full", Help: "fail every server's writes to files (--durable)", harm: toService, weight: 2, durable: true, fillsDisk: true, inject: (*trial).disksFull},
 	{Name: "partition", Help: "cut the master, its clients and a sentinel from the rest", Partition: true, harm: toService, weight: 4, inject: (*trial).partition},
@@ -70,6 +72,9 @@ var Kinds = []*Kind{
 	{Name: "partition-replicas", Help: "cut the master from its replicas only", Partition: true, harm: toService, weight: 3, inject: (*trial).partitionReplicas},
 	{Name: "partition-sentinels", Help: "cut the master and its clients from the sentinels only", Partition: true, harm: toService, weight: 3, inject: (*trial).partitionSentinels},
 	{Name: "partition-leader", Help: "cut the Raft leader from the other sentinels", Partition: true, harm: toSentinels, weight: 2, inject: (*trial).partitionLeader},
+	{Name: "crash-both", Help: "kill -9 the masters at both ends of a move (--shards)", harm: toData, weight: 3, sharded: true, keepsFiles: true, inject: (*trial).crashBoth},
+	{Name: "cancel", Help: "picket cluster cancel (--shards)", harm: toSentinels, weight: 3, sharded: true, instant: true, fromHealth: true, inject: (*trial).cancel},
+	{Name: "partition-shards", Help: "cut the masters at the ends of a move from each other (--shards)", Partition: true, harm: toService, weight: 3, sharded: true, inject: (*trial).partitionShards},
 }
 
 // Setting is what decides which faults can run.
@@ -78,6 +83,8 @@ type Setting struct {
 	NoNamespaces error
 	// Durable servers have appendfsync always.
 	Durable bool
+	// Shards is how many a cluster has, and 0 for one group.
+	Shards int
 }
 
 // obstacle says why k cannot run, or returns nil.
@@ -85,6 +92,8 @@ func (s Setting) obstacle(k *Kind) error {
 	switch {
 	case k.durable && !s.Durable:
 		return errors.New("it needs --durable")
+	case k.sharded && s.Shards == 0:
+		return errors.New("it needs --shards")
 	case k.fillsDisk && !lab.CanFillDisks:
 		return errors.New("it needs Linux")
 	case k.Partition:

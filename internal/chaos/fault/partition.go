@@ -16,15 +16,23 @@ func (t *trial) hosts(procs ...*lab.Process) []*netns.Host {
 	return hosts
 }
 
-// withClients is like hosts, but each server brings the clients beside it.
+// withClients is like hosts, but each server brings the clients beside it. A
+// cluster's clients are beside no server, and reach both sides of a cut.
 func (t *trial) withClients(procs ...*lab.Process) []*netns.Host {
 	hosts := t.hosts(procs...)
 	for _, p := range procs {
-		if !p.Sentinel {
+		if !p.Sentinel && t.Other == nil {
 			hosts = append(hosts, t.Fabric.Clients(p.Seat))
 		}
 	}
 	return hosts
+}
+
+func (t *trial) namesWithClients(procs ...*lab.Process) string {
+	if t.Other != nil {
+		return t.names(procs...)
+	}
+	return t.names(procs...) + ", with clients,"
 }
 
 func (t *trial) separate(a, b []*netns.Host) error {
@@ -35,9 +43,9 @@ func (t *trial) partition(context.Context) error {
 	server := t.victim()
 	side := []*lab.Process{server, t.any(t.Lab.Sentinels)}
 	if t.sometimes() {
-		side = append(side, t.any(lab.Except(t.Lab.Servers, server)))
+		side = append(side, t.any(lab.Except(t.Servers, server)))
 	}
-	t.Step("cut " + t.names(side...) + " and their clients from the rest")
+	t.Step("cut " + t.namesWithClients(side...) + " from the rest")
 	return t.separate(t.withClients(side...), t.withClients(lab.Except(t.Lab.Processes(), side...)...))
 }
 
@@ -57,14 +65,14 @@ func (t *trial) partitionReplicas(context.Context) error {
 	if t.sometimes() {
 		replicas = t.shuffled(replicas)[:1]
 	}
-	t.Step("cut " + t.names(t.master) + " from " + t.names(replicas...))
-	return t.separate(t.hosts(t.master), t.hosts(replicas...))
+	t.Step("cut " + t.names(t.Master) + " from " + t.names(replicas...))
+	return t.separate(t.hosts(t.Master), t.hosts(replicas...))
 }
 
 // partitionSentinels keeps the master's clients from hearing of a failover.
 func (t *trial) partitionSentinels(context.Context) error {
-	t.Step("cut " + t.names(t.master) + " and its clients from the sentinels")
-	return t.separate(t.withClients(t.master), t.hosts(t.Lab.Sentinels...))
+	t.Step("cut " + t.namesWithClients(t.Master) + " from the sentinels")
+	return t.separate(t.withClients(t.Master), t.hosts(t.Lab.Sentinels...))
 }
 
 func (t *trial) partitionLeader(ctx context.Context) error {

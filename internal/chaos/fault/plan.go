@@ -15,6 +15,8 @@ type Fault struct {
 	Number int
 	// Hold is how long it lasts once it has struck.
 	Hold time.Duration
+	// Aim is when and where it strikes a cluster.
+	Aim Aim
 
 	first, second *Kind         // second is nil unless two overlap
 	delay         time.Duration // from first to second
@@ -45,15 +47,22 @@ func (s Setting) Names() []string {
 	return names
 }
 
+// AllNames returns the name of every kind.
+func AllNames() []string { return Setting{Durable: true, Shards: 1}.Names() }
+
 // Named plans the given faults in order. A name may be "first+second", for the
-// second to strike while the first lasts.
+// second to strike while the first lasts. In a cluster it may end in an [Aim].
 func (s Setting) Named(names []string, seed uint64, hold time.Duration) ([]Fault, error) {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	var plan []Fault
 	for i, name := range names {
 		f := Fault{Number: i + 1, Hold: hold, seed: rng.Uint64()}
+		name, aim, _ := strings.Cut(name, "@")
 		first, second, overlap := strings.Cut(name, "+")
 		var err error
+		if f.Aim, err = s.parseAim(aim, rng); err != nil {
+			return nil, err
+		}
 		if f.first, err = s.find(first); err != nil {
 			return nil, err
 		}
@@ -74,7 +83,7 @@ func (s Setting) Named(names []string, seed uint64, hold time.Duration) ([]Fault
 func (s Setting) find(name string) (*Kind, error) {
 	i := slices.IndexFunc(Kinds, func(k *Kind) bool { return k.Name == name })
 	if i < 0 {
-		return nil, fmt.Errorf("unknown fault %q: the faults are %s", name, strings.Join(Setting{Durable: true}.Names(), ", "))
+		return nil, fmt.Errorf("unknown fault %q: the faults are %s", name, strings.Join(AllNames(), ", "))
 	}
 	if err := s.obstacle(Kinds[i]); err != nil {
 		return nil, fmt.Errorf("cannot run %s: %w", name, err)
@@ -99,7 +108,7 @@ func (s Setting) Random(count int, seed uint64, downAfter time.Duration) []Fault
 	plan := make([]Fault, count)
 	for i := range plan {
 		f := Fault{Number: i + 1, Hold: between(rng, downAfter/20, 2*downAfter), varied: true, seed: rng.Uint64()}
-		f.first = pick(func(*Kind) bool { return true })
+		f.first, f.Aim = pick(func(*Kind) bool { return true }), s.drawAim(rng)
 		if rng.IntN(3) == 0 {
 			f.second = pick(func(k *Kind) bool { return s.mayFollow(f.first, k) })
 			f.delay = overlapDelay(rng, f.first, downAfter*3/2)

@@ -33,19 +33,19 @@ func (t *trial) term(ctx context.Context, procs ...*lab.Process) error {
 	return ctx.Err()
 }
 
-func (t *trial) crash(context.Context) error        { return t.kill(t.master) }
+func (t *trial) crash(context.Context) error        { return t.kill(t.Master) }
 func (t *trial) crashReplica(context.Context) error { return t.kill(t.any(t.replicas())) }
-func (t *trial) crashTwo(context.Context) error     { return t.kill(t.master, t.any(t.replicas())) }
+func (t *trial) crashTwo(context.Context) error     { return t.kill(t.Master, t.any(t.replicas())) }
 func (t *trial) crashWithLeader(ctx context.Context) error {
-	return t.kill(t.master, t.leader(ctx))
+	return t.kill(t.Master, t.leader(ctx))
 }
 
 func (t *trial) terminate(ctx context.Context) error { return t.term(ctx, t.victim()) }
 func (t *trial) terminateWithLeader(ctx context.Context) error {
-	return t.term(ctx, t.master, t.leader(ctx))
+	return t.term(ctx, t.Master, t.leader(ctx))
 }
 
-func (t *trial) freeze(context.Context) error           { return t.stop(t.master) }
+func (t *trial) freeze(context.Context) error           { return t.stop(t.Master) }
 func (t *trial) freezeReplica(context.Context) error    { return t.stop(t.any(t.replicas())) }
 func (t *trial) freezeLeader(ctx context.Context) error { return t.stop(t.leader(ctx)) }
 
@@ -115,25 +115,25 @@ func (t *trial) awaitWrite(ctx context.Context, since time.Time) bool {
 }
 
 func (t *trial) doubleFailure(ctx context.Context) error {
-	_ = t.kill(t.master)
+	_ = t.kill(t.Master)
 	if !t.awaitWrite(ctx, time.Now()) {
 		t.Violation("no successor took a write while the master was down")
 		return ctx.Err()
 	}
 	limited, cancel := t.failoverLimit(ctx)
 	defer cancel()
-	if err := lab.Wait(limited, "the new master to have a replica", t.findSuccessor); err != nil {
+	if err := t.await(limited, "the new master to have a replica", t.findSuccessor); err != nil {
 		t.Violation(err.Error())
 		return ctx.Err()
 	}
-	return t.kill(t.master)
+	return t.kill(t.Master)
 }
 
-// findSuccessor sets t.master to the running master, provided that it is not
+// findSuccessor sets t.Master to the running master, provided that it is not
 // the last member of an in-sync set.
 func (t *trial) findSuccessor(ctx context.Context) error {
 	infos := map[*lab.Process]*group.Info{}
-	for _, p := range lab.Live(t.Lab.Servers) {
+	for _, p := range lab.Live(t.Servers) {
 		info, err := p.Info(ctx)
 		if err != nil {
 			return err
@@ -147,7 +147,7 @@ func (t *trial) findSuccessor(ctx context.Context) error {
 			}
 			status := info.Picket
 			if status == nil || status.Stance == group.StanceFree || status.Want == nil && status.Set.Has(other.Run) {
-				t.master = p
+				t.Master = p
 				return nil
 			}
 		}
@@ -172,14 +172,14 @@ func (t *trial) laggingReplica(ctx context.Context) error {
 	if err := lab.Sleep(ctx, min(t.fault.Hold/2, t.Lab.Spec().DownAfter)); err != nil {
 		return err
 	}
-	_ = t.kill(t.master)
+	_ = t.kill(t.Master)
 	return p.CatchUp(ctx)
 }
 
 func (t *trial) switchover(ctx context.Context) error {
 	s := t.any(t.Lab.Sentinels)
 	t.Step("SENTINEL FAILOVER on " + t.names(s))
-	ask := func(ctx context.Context) error { return s.Do(ctx, "SENTINEL", "FAILOVER", lab.MasterName).Err() }
+	ask := func(ctx context.Context) error { return s.Do(ctx, "SENTINEL", "FAILOVER", t.Name).Err() }
 	if t.fault.second != nil {
 		// Amid another fault, a refusal is a fair answer.
 		limited, cancel := context.WithTimeout(ctx, glance)
@@ -191,11 +191,11 @@ func (t *trial) switchover(ctx context.Context) error {
 	}
 	limited, cancel := t.failoverLimit(ctx)
 	defer cancel()
-	err := lab.Wait(limited, "SENTINEL FAILOVER to be accepted", ask)
+	err := t.await(limited, "SENTINEL FAILOVER to be accepted", ask)
 	if err == nil {
-		err = lab.Wait(limited, "the switchover", func(ctx context.Context) error {
-			named, err := s.NamedMaster(ctx)
-			if named == t.master {
+		err = t.await(limited, "the switchover", func(ctx context.Context) error {
+			named, err := s.MasterOf(ctx, t.Name)
+			if named == t.Master {
 				return fmt.Errorf("%s is still the master", named)
 			}
 			return err

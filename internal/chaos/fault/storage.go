@@ -33,7 +33,7 @@ func (t *trial) fillDisks(procs ...*lab.Process) error {
 	return nil
 }
 
-func (t *trial) disksFull(context.Context) error { return t.fillDisks(t.Lab.Servers...) }
+func (t *trial) disksFull(context.Context) error { return t.fillDisks(t.Servers...) }
 
 func (t *trial) diskFull(ctx context.Context) error {
 	if err := t.fillDisks(t.victim()); err != nil || !t.Managed || t.fault.second != nil {

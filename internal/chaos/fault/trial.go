@@ -15,9 +15,21 @@ import (
 // glance bounds a question to a group that is already in trouble.
 const glance = 100 * time.Millisecond
 
+// Crew is the servers of one group.
+type Crew struct {
+	Name    string
+	Master  *lab.Process
+	Servers []*lab.Process // Master among them
+}
+
 // Target is the group that faults are done to.
 type Target struct {
 	Lab *lab.Lab
+	Crew
+	// Other is, in a cluster, the shard with which this one is exchanging slots.
+	Other *Crew
+	// Leader, if not nil, is the Raft leader, found beforehand so as to strike at once.
+	Leader *lab.Process
 	// Fabric is nil where there are no network namespaces.
 	Fabric *fabric.Fabric
 	// Managed is set for picket servers under picket sentinels.
@@ -36,9 +48,8 @@ type Target struct {
 // trial is one fault in progress.
 type trial struct {
 	Target
-	fault  Fault
-	rng    *rand.Rand
-	master *lab.Process
+	fault Fault
+	rng   *rand.Rand
 	// undo has what healing takes, besides mending the network, thawing and
 	// restarting.
 	undo []func(context.Context) error
@@ -46,11 +57,11 @@ type trial struct {
 	startGap time.Duration
 }
 
-// Run breaks a healthy group whose master is given, holds the fault, and heals
+// Run breaks a healthy group, holds the fault, and heals
 // it. It does not wait for the group to recover. After an error, the group is
 // fit only to be closed.
-func (f Fault) Run(ctx context.Context, target Target, master *lab.Process) error {
-	t := &trial{Target: target, fault: f, rng: rand.New(rand.NewPCG(f.seed, 0)), master: master}
+func (f Fault) Run(ctx context.Context, target Target) error {
+	t := &trial{Target: target, fault: f, rng: rand.New(rand.NewPCG(f.seed, 0))}
 	if err := f.first.inject(t, ctx); err != nil {
 		return err
 	}
@@ -101,15 +112,19 @@ func (t *trial) heal(ctx context.Context) error {
 }
 
 // recast finds the master for a second fault: the one that a sentinel names,
-// or, if that one is out of action, a server that may succeed it.
+// or, if that one is out of action, a server that may succeed it. In a cluster
+// it is as often the other shard's.
 func (t *trial) recast(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, glance)
 	defer cancel()
-	if named, err := t.any(t.Lab.Sentinels).NamedMaster(ctx); err == nil {
-		t.master = named
+	if t.Leader = nil; t.Other != nil && t.rng.IntN(2) == 0 {
+		t.Crew, t.Other = *t.Other, new(t.Crew)
 	}
-	if t.master.State() != lab.Running {
-		t.master = t.any(t.Lab.Servers)
+	if named, err := t.any(t.Lab.Sentinels).MasterOf(ctx, t.Name); err == nil {
+		t.Master = named
+	}
+	if t.Master.State() != lab.Running {
+		t.Master = t.any(t.Servers)
 	}
 }
 
@@ -127,20 +142,23 @@ func (t *trial) any(procs []*lab.Process) *lab.Process {
 	return append(lab.Live(procs), procs...)[0]
 }
 
-func (t *trial) replicas() []*lab.Process { return lab.Except(t.Lab.Servers, t.master) }
+func (t *trial) replicas() []*lab.Process { return lab.Except(t.Servers, t.Master) }
 
 // victim returns the master or, now and then in a random plan, a replica.
 func (t *trial) victim() *lab.Process {
 	if t.sometimes() {
 		return t.any(t.replicas())
 	}
-	return t.master
+	return t.Master
 }
 
 func (t *trial) sometimes() bool { return t.fault.varied && t.rng.IntN(4) == 0 }
 
 // leader returns the Raft leader, or any sentinel where there is none.
 func (t *trial) leader(ctx context.Context) *lab.Process {
+	if t.Leader != nil {
+		return t.Leader
+	}
 	// Asking takes several round trips, which a busy machine needs time for.
 	ctx, cancel := context.WithTimeout(ctx, 10*glance)
 	defer cancel()
@@ -159,7 +177,7 @@ func (t *trial) leader(ctx context.Context) *lab.Process {
 func (t *trial) names(procs ...*lab.Process) string {
 	var names []string
 	for _, p := range procs {
-		if p == t.master {
+		if p == t.Master || t.Other != nil && p == t.Other.Master {
 			names = append(names, fmt.Sprintf("%s (master)", p))
 		} else {
 			names = append(names, p.String())

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/picket-ha/picket/internal/chaos/fault"
 	"github.com/picket-ha/picket/internal/chaos/history"
 )
 
@@ -34,6 +35,7 @@ type Report struct {
 	Seed      uint64 `json:"seed,string"`
 	DownAfter Millis `json:"downAfterMs"`
 	Rate      int    `json:"writesPerSecond"`
+	Shards    int    `json:"shards,omitempty"`
 	Planned   int    `json:"plannedFaults"`
 	// Notes say what the run left out, and why.
 	Notes []string `json:"notes,omitempty"`
@@ -80,6 +82,9 @@ type Counts struct {
 	Phantoms   int `json:"phantomWrites"`
 	Reads      int `json:"reads"`
 	StaleReads int `json:"staleReads"`
+	// MovesFinished and MovesUndone count a cluster's moves of slots by how they ended.
+	MovesFinished int `json:"movesFinished,omitempty"`
+	MovesUndone   int `json:"movesUndone,omitempty"`
 }
 
 // Add adds o to c.
@@ -92,6 +97,8 @@ func (c *Counts) Add(o Counts) {
 	c.Phantoms += o.Phantoms
 	c.Reads += o.Reads
 	c.StaleReads += o.StaleReads
+	c.MovesFinished += o.MovesFinished
+	c.MovesUndone += o.MovesUndone
 }
 
 // Fault is one fault, from the healthy group before it to the checks after it.
@@ -99,6 +106,10 @@ type Fault struct {
 	Number int    `json:"number"` // its place in the plan, from 1
 	Name   string `json:"name"`
 	Group  int    `json:"group"`
+	// Side is the end of a move at which a fault struck a cluster, and Phase how far
+	// that move had come. Phase is empty if the move was over.
+	Side  fault.Side  `json:"side,omitempty"`
+	Phase fault.Phase `json:"phase,omitempty"`
 	// Start counts from the start of the run, the times of marks from Start.
 	Start    Millis `json:"startMs"`
 	Began    string `json:"began"` // Start on the wall clock, to find it in logs
@@ -138,18 +149,23 @@ type Summary struct {
 	Linearizable history.Verdict `json:"linearizable"`
 	Converged    int             `json:"converged"`
 	Violated     int             `json:"faultsWithViolations"`
+	// InMoves counts the faults that struck during a move, by its phase.
+	InMoves map[fault.Phase]int `json:"faultsInMoves,omitempty"`
 }
 
 func summarize(faults []Fault) Summary {
 	if len(faults) == 0 {
 		return Summary{Linearizable: history.Undecided}
 	}
-	s := Summary{Faults: len(faults), Linearizable: history.Linearizable}
+	s := Summary{Faults: len(faults), Linearizable: history.Linearizable, InMoves: map[fault.Phase]int{}}
 	var gaps []Millis
 	for _, f := range faults {
 		gaps = append(gaps, f.Gap)
 		s.Add(f.Counts)
 		s.Linearizable = s.Linearizable.And(f.Linearizable)
+		if f.Phase != "" {
+			s.InMoves[f.Phase]++
+		}
 		if f.Converged {
 			s.Converged++
 		}
@@ -206,6 +222,22 @@ func (r *Run) EveryCopyNote() string {
 	}
 	return fmt.Sprintf("%d acknowledged writes were lost with every copy: all servers were killed, and they are not configured to persist. This is not counted as a violation.",
 		r.Totals.LostWithEveryCopy)
+}
+
+// MovesNote says how the faults met a cluster's moves. It is empty if there were none.
+func (r *Run) MovesNote() string {
+	t := r.Totals
+	if t.MovesFinished+t.MovesUndone == 0 {
+		return ""
+	}
+	copying, ready, discarding := t.InMoves[fault.Copying], t.InMoves[fault.Ready], t.InMoves[fault.Discarding]
+	return fmt.Sprintf("%d of %s struck during a move: %d copying, %d ready, %d discarding. Moves finished: %d; undone: %d.",
+		copying+ready+discarding, plural(t.Faults, "fault"), copying, ready, discarding, t.MovesFinished, t.MovesUndone)
+}
+
+// Title is the fault's name, with the aim that repeats where it struck a cluster.
+func (f Fault) Title() string {
+	return f.Name + fault.Aim{Side: f.Side, Phase: f.Phase}.String()
 }
 
 func plural(n int, noun string) string {

@@ -12,7 +12,7 @@ import (
 	"github.com/picket-ha/picket/internal/chaos/history"
 )
 
-func fault(number int) Fault {
+func faultOf(number int) Fault {
 	f := Fault{
 		Number: number, Name: "crash", Group: 1 + number%2, Start: Millis(number) * 1000, Duration: 2000, Healed: 1200,
 		Gap: Millis(number), Acknowledged: 700, Reads: 50, Linearizable: history.Linearizable, Converged: true,
@@ -52,7 +52,7 @@ func TestResult(t *testing.T) {
 		"interrupted":          {func(r *Run) { r.Error = "interrupted" }, Incomplete},
 		"nothing ran":          {func(r *Run) { r.Faults = nil }, Incomplete},
 	} {
-		run := &Run{Faults: []Fault{fault(1), fault(2)}}
+		run := &Run{Faults: []Fault{faultOf(1), faultOf(2)}}
 		tc.edit(run)
 		if run.Conclude(); run.Result != tc.want {
 			t.Errorf("%s: %q, want %q", name, run.Result, tc.want)
@@ -61,10 +61,10 @@ func TestResult(t *testing.T) {
 }
 
 func TestTable(t *testing.T) {
-	bad, wiped := fault(30), fault(20)
+	bad, wiped := faultOf(30), faultOf(20)
 	bad.Lost, bad.Violations = 7, []string{"7 acknowledged writes lost"}
 	wiped.LostWithEveryCopy = 500
-	r := reportOf(bad, wiped, fault(10))
+	r := reportOf(bad, wiped, faultOf(10))
 	r.Runs[0].Logs = "/kept"
 	got := strings.Join(strings.Fields(render(t, r.WriteTable)), " ")
 	for _, want := range []string{
@@ -79,7 +79,7 @@ func TestTable(t *testing.T) {
 }
 
 func TestJSONRoundTrip(t *testing.T) {
-	want, got := reportOf(fault(1)), new(Report)
+	want, got := reportOf(faultOf(1)), new(Report)
 	if err := json.Unmarshal([]byte(render(t, want.WriteJSON)), got); err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +90,7 @@ func TestJSONRoundTrip(t *testing.T) {
 
 func TestPageKeepsTextAsText(t *testing.T) {
 	const markup = `"><script>alert(1)</script>`
-	f := fault(1)
+	f := faultOf(1)
 	f.Events[0].Text, f.Violations = markup, []string{markup}
 	r := reportOf(f)
 	r.Runs[0].System, r.Runs[0].Server = markup, []string{markup}
@@ -102,7 +102,7 @@ func TestPageKeepsTextAsText(t *testing.T) {
 func TestPageOfAThousandFaults(t *testing.T) {
 	var faults []Fault
 	for i := range 1000 {
-		faults = append(faults, fault(i+1))
+		faults = append(faults, faultOf(i+1))
 	}
 	got := render(t, reportOf(faults...).WriteHTML)
 	if n := strings.Count(got, "<details"); n != 1000 || strings.Contains(got, " open>") {

@@ -84,6 +84,9 @@ func (r *Report) WriteTable(w io.Writer) error {
 
 func (r *Run) writeConclusion(b *bytes.Buffer) {
 	fmt.Fprintf(b, "\n%s: %s\n", r.System, r.Conclusion())
+	if note := r.MovesNote(); note != "" {
+		fmt.Fprintf(b, "  %s\n", note)
+	}
 	listed := 0
 	for _, f := range r.Faults {
 		if len(f.Violations) == 0 {
@@ -93,7 +96,7 @@ func (r *Run) writeConclusion(b *bytes.Buffer) {
 			fmt.Fprintf(b, "  and %d more, which --json and --html show\n", r.Totals.Violated-maxListed)
 			break
 		}
-		fmt.Fprintf(b, "  fault %d, %s, in group %d at %s\n", f.Number, f.Name, f.Group, f.Began)
+		fmt.Fprintf(b, "  fault %d, %s, in group %d at %s\n", f.Number, f.Title(), f.Group, f.Began)
 		for _, v := range f.Violations {
 			fmt.Fprintf(b, "    %s\n", v)
 		}
@@ -108,7 +111,7 @@ func (r *Run) writeConclusion(b *bytes.Buffer) {
 
 // Line sums up the fault for a progress display.
 func (f *Fault) Line() string {
-	s := fmt.Sprintf("%-34s gap %-8s", f.Name, f.Gap)
+	s := fmt.Sprintf("%-34s gap %-8s", f.Title(), f.Gap)
 	switch {
 	case len(f.Violations) > 0:
 		return s + " VIOLATION: " + strings.Join(f.Violations, "; ")

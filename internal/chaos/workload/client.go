@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/chaos/history"
 	"github.com/picket-ha/picket/internal/lab"
+	"github.com/picket-ha/picket/internal/lab/routed"
 )
 
 // job is what one client does, again and again.
@@ -29,8 +30,9 @@ type job struct {
 type client struct {
 	job
 	name    string
-	options *redis.FailoverOptions
-	redis   *redis.Client
+	open    func(context.Context) session
+	session session
+	rng     *rand.Rand
 	turns   int // picks the next register
 
 	// Guarded by Workload.mu.
@@ -38,34 +40,7 @@ type client struct {
 	lastErr error
 }
 
-var errNotConnected = errors.New("no connection")
-
-// poolSize is how many failed dials go-redis takes before it falls back to one
-// try a second, which would be measured as the group's fault. So a client is
-// replaced before that. A larger pool would not do: while no sentinel answers,
-// every command builds three of them, and starves the machine.
-const poolSize = 256
-
-func (j job) failoverOptions(l *lab.Lab, dial Dialer) *redis.FailoverOptions {
-	opt := l.FailoverOptions(j.timeout)
-	opt.PoolSize = poolSize
-	// DialTimeout covers the lookup as well as the dial. go-redis leaves a
-	// silent sentinel only if two tries fail before that time is up.
-	opt.DialTimeout = 5 * lab.DefaultTimeout
-	opt.Dialer = func(ctx context.Context, network, addr string) (net.Conn, error) {
-		ctx, cancel := context.WithTimeout(ctx, lab.DefaultTimeout)
-		defer cancel()
-		conn, err := dial(ctx, network, addr)
-		if err != nil {
-			return nil, fmt.Errorf("%w: %w", errNotConnected, err)
-		}
-		return conn, nil
-	}
-	if j.masterOnly {
-		opt.OnConnect = RefuseReplica
-	}
-	return opt
-}
+var errNotConnected = routed.ErrNotSent
 
 // RefuseReplica is the check that Sentinel asks of clients as they connect. A
 // sentinel that is behind can name a node that is a replica by now, and a
@@ -85,7 +60,7 @@ func RefuseReplica(ctx context.Context, conn *redis.Conn) error {
 
 // refusals are the error codes by which a server says that it did not run a
 // command. Any other error leaves the outcome open.
-var refusals = []string{"READONLY", "LOADING", "MASTERDOWN", "NOREPLICAS", "TRYAGAIN", "MISCONF", "OOM"}
+var refusals = []string{"READONLY", "LOADING", "MASTERDOWN", "NOREPLICAS", "TRYAGAIN", "MISCONF", "OOM", "MOVED", "ASK", "CLUSTERDOWN"}
 
 func outcome(err error) history.Outcome {
 	if err == nil {
@@ -100,13 +75,24 @@ func outcome(err error) history.Outcome {
 }
 
 func (w *Workload) appendEntry(ctx context.Context, c *client, win *Window) error {
-	journal := win.Journals[c.journal]
-	err := c.redis.Append(ctx, journal.Key, journal.Next()).Err()
+	tag := w.pickTag(c)
+	journal := win.Journals[tag*w.writers+c.journal]
+	err := c.session.append(ctx, journal.Key, journal.Next())
 	journal.Record(outcome(err))
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	win.Writes = append(win.Writes, Write{At: time.Now(), Outcome: outcome(err)})
+	win.Writes = append(win.Writes, Write{At: time.Now(), Outcome: outcome(err), Slot: routed.SlotOf(journal.Key)})
 	return err
+}
+
+// pickTag draws every other time from the tags that are favoured, if any are.
+func (w *Workload) pickTag(c *client) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.favoured) > 0 && c.rng.IntN(2) == 0 {
+		return w.favoured[c.rng.IntN(len(w.favoured))]
+	}
+	return c.rng.IntN(len(w.tags))
 }
 
 func (w *Workload) writeRegister(ctx context.Context, c *client, win *Window) error {
@@ -115,20 +101,13 @@ func (w *Workload) writeRegister(ctx context.Context, c *client, win *Window) er
 	value := win.lastValue
 	w.mu.Unlock()
 	return w.onRegister(c, win, func(key string) (history.Op, error) {
-		return history.Op{Write: true, Value: value}, c.redis.Set(ctx, key, value, 0).Err()
+		return history.Op{Write: true, Value: value}, c.session.set(ctx, key, value)
 	})
 }
 
 func (w *Workload) readRegister(ctx context.Context, c *client, win *Window) error {
 	return w.onRegister(c, win, func(key string) (history.Op, error) {
-		text, err := c.redis.Get(ctx, key).Result()
-		if errors.Is(err, redis.Nil) {
-			return history.Op{}, nil
-		}
-		value, notNumber := strconv.ParseInt(text, 10, 64)
-		if notNumber != nil {
-			value = -1 // nobody writes this, so the check fails
-		}
+		value, err := c.session.get(ctx, key)
 		return history.Op{Value: value}, err
 	})
 }
@@ -136,9 +115,10 @@ func (w *Workload) readRegister(ctx context.Context, c *client, win *Window) err
 // onRegister times and records one command on the client's next register.
 func (w *Workload) onRegister(c *client, win *Window, command func(key string) (history.Op, error)) error {
 	c.turns++
-	register := c.turns % registers
+	tag, each := w.pickTag(c), len(win.Registers)/len(w.tags)
+	register := tag*each + c.turns%each
 	call := time.Since(win.Start)
-	op, err := command(win.prefix + "register:" + strconv.Itoa(register))
+	op, err := command(win.prefix + w.tags[tag] + "register:" + strconv.Itoa(register))
 	op.Client, op.Call, op.Return, op.Outcome = c.name, call, time.Since(win.Start), outcome(err)
 	w.mu.Lock()
 	defer w.mu.Unlock()
