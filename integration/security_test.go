@@ -102,7 +102,9 @@ func startSecured(t *testing.T, kind servers, downAfter time.Duration) secured {
 // quorum waits until CKQUORUM's answer holds want.
 func (r rig) quorum(sentinel *lab.Process, want string) {
 	r.t.Helper()
-	must(r.t, lab.Wait(r.ctx, "CKQUORUM to say "+want, func(ctx context.Context) error {
+	ctx, done := lab.Reusing(r.ctx)
+	defer done()
+	must(r.t, lab.Wait(ctx, "CKQUORUM to say "+want, func(ctx context.Context) error {
 		got := fmt.Sprint(sentinel.Do(ctx, "SENTINEL", "CKQUORUM", lab.MasterName).Result())
 		if strings.Contains(got, secret) {
 			r.t.Errorf("CKQUORUM shows a secret: %s", got)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"math/rand/v2"
 	"net"
@@ -24,7 +25,7 @@ import (
 
 var (
 	seed     = flag.Uint64("seed", 1, "the seed of the random commands")
-	requests = flag.Int("requests", 2000, "how many commands each comparison sends")
+	requests = flag.Int("requests", 2000, "how many commands of each family go to each peer")
 )
 
 func TestMain(m *testing.M) { labtest.Main(m) }
@@ -157,24 +158,25 @@ func TestRepliesMatchPeers(t *testing.T) {
 				continue
 			}
 			for _, protocol := range []int{2, 3} {
-				t.Run(fmt.Sprint(f.name, "/RESP", protocol), func(t *testing.T) { compare(t, f, protocol, group, mixed) })
+				t.Run(fmt.Sprint(f.name, "/RESP", protocol), func(t *testing.T) { compare(t, f, name, protocol, group, mixed) })
 			}
 		}
 	})
 }
 
-// compare runs a family on the masters of two pairs, starting with no data.
-func compare(t *testing.T, f *family, protocol int, group, mixed *lab.Lab) {
+// compare runs a family on the masters of two pairs, starting with no data. Each
+// peer and protocol has commands of its own.
+func compare(t *testing.T, f *family, peer string, protocol int, group, mixed *lab.Lab) {
 	ours, theirs := dial(t, group.Servers[0], protocol), dial(t, mixed.Servers[0], protocol)
 	ours.do("FLUSHALL")
 	theirs.do("FLUSHALL")
-	g := generator{Rand: rand.New(rand.NewPCG(*seed, uint64(protocol))), family: f}
+	g := generator{Rand: rand.New(rand.NewPCG(*seed, uint64(crc32.ChecksumIEEE(fmt.Append(nil, peer, protocol))))), family: f}
 	stages := max(len(f.settings), 1)
 	for stage := range stages {
 		if stage < len(f.settings) {
 			configure(t, f.settings[stage], group, mixed)
 		}
-		for i := range *requests / stages {
+		for i := range *requests / 2 / stages {
 			args := g.request()
 			if got, want := ours.do(args...), theirs.do(args...); !agree(args, got, want) && (f.agree == nil || !f.agree(args, got, want)) {
 				t.Fatalf("seed %d, stage %d, request %d: %.40q\n got %s\nwant %s", *seed, stage, i, args, show(got), show(want))

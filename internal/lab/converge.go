@@ -12,6 +12,8 @@ import (
 
 // WaitConverged waits for [Lab.Converged], and returns the master.
 func (l *Lab) WaitConverged(ctx context.Context) (master *Process, err error) {
+	ctx, done := Reusing(ctx)
+	defer done()
 	err = Wait(ctx, "the group to converge", func(ctx context.Context) error {
 		master, err = l.Converged(ctx)
 		return err

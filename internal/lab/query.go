@@ -45,7 +45,7 @@ func (p *Process) Options() *redis.Options {
 func (p *Process) Client() *redis.Client { return redis.NewClient(p.Options()) }
 
 // Do runs one command on a connection of its own, so that no earlier failure
-// colours the result.
+// colours the result. But see [Reusing].
 func (p *Process) Do(ctx context.Context, args ...any) *redis.Cmd {
 	cmd := redis.NewCmd(ctx, args...)
 	_ = p.process(ctx, cmd) // the error is in cmd
@@ -53,9 +53,9 @@ func (p *Process) Do(ctx context.Context, args ...any) *redis.Cmd {
 }
 
 func (p *Process) process(ctx context.Context, cmd redis.Cmder) error {
-	client := p.Client()
-	defer client.Close()
-	if err := client.Process(ctx, cmd); err != nil {
+	client, giveBack := p.borrow(ctx)
+	err := client.Process(ctx, cmd)
+	if giveBack(err); err != nil {
 		return fmt.Errorf("%s: %w", p, err)
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"flag"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -74,7 +73,7 @@ func catch(t *testing.T, mutations []mutation, seeds int) {
 	t.Helper()
 	for _, m := range mutations {
 		t.Run(m.name, func(t *testing.T) {
-			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", m.overlay(t), "-run", "^TestSeeds$", "-seeds", strconv.Itoa(seeds), "-until", string(m.breaks))
+			cmd := seedsCommand(t, "-overlay", m.overlay(t), "-seeds", strconv.Itoa(seeds), "-until", string(m.breaks))
 			out, err := cmd.CombinedOutput()
 			if err == nil || !strings.Contains(string(out), ": "+string(m.breaks)+": ") {
 				t.Fatalf("want a %s, got: %v\n%s", m.breaks, err, out)

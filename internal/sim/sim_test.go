@@ -4,7 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"flag"
+	"fmt"
 	"os"
+	"os/exec"
+	"runtime/debug"
+	"slices"
 	"testing"
 )
 
@@ -20,6 +24,14 @@ const maxFailures = 10
 func TestSeeds(t *testing.T) {
 	if *trace {
 		if _, err := Run(*first, os.Stdout); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	if raceDetector() {
+		// A run has one goroutine, so the detector would only make it slower.
+		out, err := seedsCommand(t, "-count=1", "-v", "-first", fmt.Sprint(*first), "-seeds", fmt.Sprint(*seeds), "-until", *until).CombinedOutput()
+		if t.Logf("%s", out); err != nil {
 			t.Fatal(err)
 		}
 		return
@@ -40,6 +52,16 @@ func TestSeeds(t *testing.T) {
 	if *seeds >= 1000 && min(total.Writes, total.Reads, total.Promotions, total.Relays, total.Lossy, total.DiskHandOvers, total.Restored) == 0 {
 		t.Errorf("the runs left a path untried: %+v", total)
 	}
+}
+
+func raceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// seedsCommand builds and runs TestSeeds anew, without the race detector.
+func seedsCommand(t *testing.T, flags ...string) *exec.Cmd {
+	return exec.CommandContext(t.Context(), "go", append([]string{"test", "-race=false", "-vet=off", "-run", "^TestSeeds$"}, flags...)...)
 }
 
 func TestSeedReplays(t *testing.T) {
