@@ -61,6 +61,9 @@ type Status struct {
 	// Want is the set that a master asks for in place of Set. Its version is
 	// the one to be replaced.
 	Want *Set
+	// Seekers are nodes of the group that have restarted, and say that no sentinel
+	// has reached them.
+	Seekers []Node
 	// Shard is nil outside cluster mode.
 	Shard *ShardStatus
 }
@@ -83,6 +86,9 @@ func (s *Status) AppendInfo(b []byte) []byte {
 	if s.Want != nil {
 		b = appendSet(b, "picket_want", *s.Want)
 	}
+	if len(s.Seekers) > 0 {
+		b = appendNodes(fmt.Appendf(b, "picket_seekers:%d", len(s.Seekers)), s.Seekers)
+	}
 	if s.Shard != nil {
 		shard, _ := json.Marshal(s.Shard) // strings and numbers cannot fail
 		b = fmt.Appendf(b, "picket_shard:%s\r\n", shard)
@@ -97,11 +103,13 @@ func bit(set bool) int {
 	return 0
 }
 
-// appendSet writes the version, then "addr,run,id" for each replica, with
-// spaces between.
 func appendSet(b []byte, field string, set Set) []byte {
-	b = fmt.Appendf(b, "%s:%d", field, set.Version)
-	for _, n := range set.Replicas {
+	return appendNodes(fmt.Appendf(b, "%s:%d", field, set.Version), set.Replicas)
+}
+
+// appendNodes ends a line with " addr,run,id" for each node.
+func appendNodes(b []byte, nodes []Node) []byte {
+	for _, n := range nodes {
 		b = fmt.Appendf(b, " %s,%s,%s", n.Addr, url.PathEscape(string(n.Run)), url.PathEscape(string(n.ID)))
 	}
 	return append(b, "\r\n"...)
@@ -138,6 +146,10 @@ func (s *Status) setField(field, value string) (err error) {
 	case "picket_want":
 		s.Want = new(Set)
 		err = s.Want.parse(value)
+	case "picket_seekers":
+		var list Set // with their number for a version
+		err = list.parse(value)
+		s.Seekers = list.Replicas
 	case "picket_shard":
 		err = json.Unmarshal([]byte(value), &s.Shard)
 	}

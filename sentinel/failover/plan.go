@@ -112,7 +112,7 @@ func Plan(rec *group.Record, view View, now time.Time) Decision {
 		p.relearn()
 	case rec.Settings.Async && rec.Durability.Ordered() && (phase == group.Steady || phase == group.Fencing):
 		p.release()
-	case p.adoptOrphans():
+	case p.adoptOrphans(), p.findMoved():
 	case phase == group.Fencing:
 		p.fencing()
 	case phase == group.Draining:

@@ -112,6 +112,12 @@ func (s *stage) command(verb string, args []string) {
 		s.rec.Replicas, s.view.Pruned = s.without(args[0]), s.now
 	case "detach": // the master stops listing its replicas, which its next INFO will show
 		s.detached = true
+	case "move": // move OLD NEW WITNESS: a node restarts at another address, and tells the witness
+		moved, witness := s.info(args[0]), s.info(args[2])
+		s.set(&moved, "restarted")
+		s.see(args[1], moved)
+		witness.Picket.Seekers = []group.Node{moved.Node(addr(args[1]))}
+		s.see(args[2], witness)
 	case "durability":
 		s.rec.Settings.Async = args[0] == "async"
 	case "shard":

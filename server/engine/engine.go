@@ -154,6 +154,7 @@ type Engine struct {
 	files   snapshotFiles
 	saves   saves
 	aof     appending
+	seeking seeking
 	failure error
 
 	background sync.WaitGroup
@@ -206,6 +207,7 @@ func (e *Engine) Close() {
 	e.closeFiles() // first, for a client that sees its connection end may start the next server
 	e.dropUpstream()
 	e.failExport(errShutdown)
+	e.seeking.stop()
 	for c := range e.clients {
 		c.close()
 	}

@@ -121,6 +121,7 @@ func picketLink(c *Client, args [][]byte) {
 	var link insync.Link
 	err := json.Unmarshal(args[2], &link)
 	if err == nil {
+		e.news = e.node.Sought(link, c.replica.addr, e.uptime()) || e.news
 		err = e.node.Accept(link, e.uptime())
 	}
 	if err == nil {

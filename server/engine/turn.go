@@ -109,6 +109,7 @@ func (e *Engine) cron() {
 	e.noteRest()
 	e.tendHeap()
 	e.tendSaves()
+	e.seekSentinels()
 	e.sweeping = true
 	e.stats.sample(e.now, e.usedMemory())
 	shrinks := !e.now.Before(e.nextShrink)

@@ -43,6 +43,7 @@ type Node struct {
 	lead     *leader // nil unless the stance is master or draining
 	promises []promise
 	lastBeat Time // the latest one received in this term
+	seekers  []seeker
 }
 
 // New returns a node that has just started. stored is the last order that an
@@ -101,7 +102,7 @@ func (n *Node) Stay() { n.leaving = false }
 // Status returns the node's section of INFO.
 func (n *Node) Status(now Time) group.Status {
 	s := group.Status{ID: n.cfg.ID, Stance: n.stance, Leaving: n.leaving, DiskFailing: n.diskFailing != 0}
-	s.DataEpoch, s.Holds = n.dataEpoch(), n.origin.holds
+	s.DataEpoch, s.Holds, s.Seekers = n.dataEpoch(), n.origin.holds, n.listedSeekers(now)
 	if n.Enrolled() {
 		s.Cluster, s.Group, s.Silence = n.order.Cluster, n.order.Group, (now - n.heard).Truncate(time.Second)
 	}

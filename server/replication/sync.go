@@ -86,6 +86,17 @@ type Result struct {
 // Sync carries out req. It touches nothing that the caller holds, so a failure
 // leaves the replica as it was.
 func Sync(ctx context.Context, req Request) (*Result, error) {
+	return converse(ctx, req, (*handshake).run)
+}
+
+// Introduce presents req's link, and hangs up whatever the answer.
+func Introduce(ctx context.Context, req Request) {
+	if result, err := converse(ctx, req, func(h *handshake, _ context.Context) (*Result, error) { return new(Result), h.introduce() }); err == nil {
+		result.Conn.Close()
+	}
+}
+
+func converse(ctx context.Context, req Request, run func(*handshake, context.Context) (*Result, error)) (*Result, error) {
 	conn, err := req.Dial(ctx, req.Master)
 	if err != nil {
 		return nil, err
@@ -93,7 +104,7 @@ func Sync(ctx context.Context, req Request) (*Result, error) {
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	h := &handshake{Request: req, conn: patientConn{conn, handshakeTimeout}}
 	h.replies = resp.NewReader(&h.conn, replyBuffer)
-	result, err := h.run(ctx)
+	result, err := run(h, ctx)
 	if !stop() {
 		err = ctx.Err()
 	}
