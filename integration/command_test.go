@@ -93,6 +93,17 @@ func TestDemoOnce(t *testing.T) {
 	must(t, leftovers(cmd.Dir, string(out)))
 }
 
+func TestDemoOfACluster(t *testing.T) {
+	t.Parallel()
+	cmd := command(t, "demo", "--shards", "2", "--once")
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	wantText(t, string(out), append(demoStory, `shard-3 .* 546\d slots`)...)
+	must(t, leftovers(cmd.Dir, string(out)))
+}
+
 // demoUntil starts the demo as a shell's foreground job, and reads its output
 // up to a line that has the cue.
 func demoUntil(t *testing.T, cue string) (cmd *exec.Cmd, output string, rest io.Reader) {

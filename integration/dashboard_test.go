@@ -20,6 +20,8 @@ import (
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/lab"
 	"github.com/picket-ha/picket/internal/lab/labtest"
+	"github.com/picket-ha/picket/internal/shard"
+	"github.com/picket-ha/picket/internal/slot"
 	"github.com/picket-ha/picket/internal/status"
 	"github.com/picket-ha/picket/internal/web"
 	"github.com/picket-ha/picket/sentinel/site"
@@ -99,6 +101,7 @@ func TestDashboard(t *testing.T) {
 	b := openBrowser(t)
 	t.Run("through a failover", func(t *testing.T) { dashboardThroughAFailover(tab{t, b.ctx}) })
 	t.Run("at 1,000 groups", func(t *testing.T) { dashboardOfACrowd(tab{t, b.ctx}) })
+	t.Run("of a cluster", func(t *testing.T) { dashboardOfACluster(tab{t, b.ctx}) })
 }
 
 func dashboardThroughAFailover(b tab) {
@@ -167,12 +170,18 @@ func (crowd) Status(...string) status.Cluster {
 	return c
 }
 
-func dashboardOfACrowd(b tab) {
-	server := httptest.NewServer(http.StripPrefix("/proxied", site.New(crowd{}, func(string) web.Gate {
+// visit opens the dashboard of s, behind a path prefix.
+func (b tab) visit(s site.Sentinel) {
+	server := httptest.NewServer(http.StripPrefix("/proxied", site.New(s, func(string) web.Gate {
 		return func(context.Context, web.Visitor) error { return nil }
 	})))
-	defer server.Close()
+	b.t.Cleanup(server.Close)
 	b.do(chromedp.Navigate(server.URL + "/proxied/"))
+}
+
+func dashboardOfACrowd(b tab) {
+	b.visit(crowd{})
+	b.await("#cluster", "^$")
 	b.await("#summary", "1 of 1,000 groups could not fail over", "nodes up 2,999 / 3,000")
 	b.await("#count", "^30 of 1,000")
 	for _, selector := range []string{"#sentinels", ".group:first-child h3", ".node p", ".readiness li p", ".failover h3", ".route code"} {
@@ -188,4 +197,34 @@ func dashboardOfACrowd(b tab) {
 	b.await(".replicas", `lag 507\.2 KB`)
 	b.do(chromedp.EmulateViewport(390, 720))
 	b.photograph("narrow")
+}
+
+// resharding is a sentinel with four shards, of which one is down and one is being filled.
+type resharding struct{ crowd }
+
+func (r resharding) Status(...string) status.Cluster {
+	c := r.crowd.Status()
+	c.Groups, c.SlotMap = c.Groups[:4], &status.SlotMap{}
+	for i, g := range c.Groups {
+		slots := slot.Span(slot.Slot(i*5000), slot.Slot(min(i*5000+4999, slot.Count-1)))
+		c.SlotMap.Shards = append(c.SlotMap.Shards, status.Shard{Name: g.Name, Slots: slots, SlotCount: slots.Len(), Serving: true, Keys: new(int64(61 * slots.Len()))})
+	}
+	down := &c.SlotMap.Shards[1]
+	down.Name, down.Serving, down.Keys, down.Problem = markup, false, nil, markup
+	c.SlotMap.Moves = []status.Move{
+		{From: markup, To: "cache-003", Slots: slot.Span(9096, 9999), SlotCount: 904, Phase: shard.Queued, Wait: markup, Tries: 2, Problem: markup},
+		{From: "cache-000", To: "cache-003", Slots: slot.Span(4096, 4999), SlotCount: 904, Phase: shard.Copying, Keys: 55144, Copied: 20000},
+	}
+	return c
+}
+
+func dashboardOfACluster(b tab) {
+	b.do(chromedp.EmulateViewport(1200, 720))
+	b.visit(resharding{})
+	b.await("#summary", "5,000 of 16,384 slots are not served")
+	b.await("#cluster", "4 shards · 1,808 slots to move", "cache-003 1,384 slots · 84,424 keys", "copying 20,000 of 55,144 keys.*queued")
+	for _, selector := range []string{"#shards .bad h3", "#shards .bad p", "#moves code", "#moves p"} {
+		b.await(selector, regexp.QuoteMeta(markup))
+	}
+	b.photograph("cluster")
 }

@@ -128,11 +128,12 @@ func (t *Tool) showLayout(l *shard.Layout) {
 	fmt.Fprint(t.opt.Out, t.title("To adopt", facts)+t.crewTable(names, crews, &l.Map))
 }
 
-// summarize shows the cluster as a run leaves it.
-func (c *change) summarize() { fmt.Fprint(c.opt.Out, c.clusterTable(c.seen.Cluster)) }
+// summarize shows the cluster as a run leaves it. It leaves the keys out, for a
+// sentinel's counts lag a moment behind a move.
+func (c *change) summarize() { fmt.Fprint(c.opt.Out, c.clusterTable(c.seen.Cluster, false)) }
 
 // clusterTable shows the shards and the moves of a document that has a slot map.
-func (t *Tool) clusterTable(doc status.Cluster) string {
+func (t *Tool) clusterTable(doc status.Cluster, withKeys bool) string {
 	m, rows := doc.SlotMap, []row{heading("SHARD", "MASTER", "STATE", "KEYS", "SLOTS", "RANGES")}
 	for _, s := range m.Shards {
 		master, state, keys := "-", "serving", "-"
@@ -152,6 +153,12 @@ func (t *Tool) clusterTable(doc status.Cluster) string {
 			plain(s.Name), plain(master), flagged(s.Serving, terminal.Red, state), plain(keys),
 			plain(number(s.SlotCount)), plain(rangesOf(s.Slots)), plain(s.Problem),
 		})
+	}
+	if !withKeys {
+		const keysColumn = 3
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], keysColumn, keysColumn+1)
+		}
 	}
 	facts := counted(len(m.Shards), "shard")
 	if moving := m.Moving(); moving > 0 {

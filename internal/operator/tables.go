@@ -62,7 +62,7 @@ func (t *Tool) tables(a answer, named bool) string {
 	}
 	if a.SlotMap != nil {
 		// It goes above the groups, where a terminal that is too short still shows it.
-		parts = slices.Insert(parts, 1, t.clusterTable(a.Cluster))
+		parts = slices.Insert(parts, 1, t.clusterTable(a.Cluster, true))
 	}
 	return strings.Join(parts, "\n")
 }

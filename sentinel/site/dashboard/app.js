@@ -100,7 +100,7 @@ function verdict({ id, leader, groups, sentinels, slotMap }) {
   if (!id) return ["warn", "The sentinels have not formed a cluster yet", "No failover can happen until enough of them have found each other."];
   if (!leader) return ["bad", "This sentinel knows of no leader", "No failover can happen without a majority. If the others have one, the roles below may be out of date."];
   if (!groups.length) return ["plain", "This sentinel watches no group", "Add one with SENTINEL MONITOR."];
-  if (slotMap && unserved(slotMap)) return ["bad", `${number(unserved(slotMap))} of ${number(allSlots)} slots are not served`, "The other shards carry on."];
+  if (slotMap && unserved(slotMap)) return ["bad", `${number(unserved(slotMap))} of ${number(allSlots)} slots are not served`, "A shard that is down takes only its own slots with it."];
   if (headless) return ["bad", `No working master in ${share(headless)}`, "The worst are listed first."];
   if (unready) return ["bad", sentence(`${share(unready)} could not fail over now`), "The worst are listed first, with what to do."];
   if (slotMap?.problem) return ["bad", "The last moves of slots were given up", "Every slot is served. Mend the cause and repeat the command, or run picket cluster cancel."];
