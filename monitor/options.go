@@ -127,6 +127,13 @@ type load struct {
 	firstDials, owedInfos, resubscriptions pacer
 }
 
+// resubscription returns when to restore a subscription. A crash is seen late
+// until then, so even if all have ended none waits more than 10 s.
+func (l *load) resubscription() time.Time {
+	const longest = 10
+	return l.resubscriptions.turn(max(maxResubscribeRate, time.Duration(l.nodes.Load())/longest))
+}
+
 // share returns the period at which each of count nodes may do a thing, if all
 // together may do it rate times a second.
 func share(count *atomic.Int64, rate time.Duration) time.Duration {

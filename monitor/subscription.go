@@ -64,7 +64,7 @@ func (n *Node) subscribe() time.Duration {
 			return
 		}
 		if n.resubscribePaced && !n.resubscribeAt.After(time.Now()) {
-			n.resubscribePaced, n.resubscribeAt = false, n.monitor.load.resubscriptions.turn(maxResubscribeRate)
+			n.resubscribePaced, n.resubscribeAt = false, n.monitor.load.resubscription()
 		}
 		if wait := time.Until(n.resubscribeAt); wait > 0 {
 			delay = wait
@@ -115,7 +115,7 @@ func (n *Node) loseSubscription(sub *subscription, cause error) {
 			n.resubscribeAt = time.Now().Add(min(time.Duration(n.youngEnds)*resubscribeStep, maxResubscribeDelay))
 		}
 		// A change of role ends the subscriptions to a stock node, which has no news.
-		if sub.ready && n.obs.Info.Picket == nil {
+		if sub.ready && n.obs.Info.Picket == nil && !n.punctual {
 			n.resubscribePaced = true
 		}
 		n.dropSubscription()

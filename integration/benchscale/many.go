@@ -32,7 +32,10 @@ func (b *bench) many(ctx context.Context) error {
 		if err := l.Boot(ctx); err != nil {
 			return err
 		}
-		return b.timeFailovers(ctx, l, "alone")
+		if err := b.timeFailovers(ctx, l, "alone"); err != nil {
+			return err
+		}
+		return timeLeaderLoss(ctx, l, "alone")
 	})
 	if err != nil {
 		return err
@@ -78,7 +81,19 @@ func (b *bench) among(ctx context.Context, l *lab.Lab, fleet *light.Fleet) error
 	for _, s := range l.Sentinels {
 		errs = append(errs, scale.Whole(ctx, s, 1+b.groups, light.Replicas))
 	}
-	return errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	return timeLeaderLoss(ctx, l, "among them")
+}
+
+// timeLeaderLoss leaves the lab a server and a sentinel short.
+func timeLeaderLoss(ctx context.Context, l *lab.Lab, where string) error {
+	result, err := scenario.CrashWithLeader.Play(ctx, l, lab.WriterOptions{})
+	if err == nil {
+		row("the same with the Raft leader killed too, "+where+", once", percentile([]time.Duration{result.Gap}, 100))
+	}
+	return err
 }
 
 func (b *bench) measureUsage(ctx context.Context, l *lab.Lab) error {

@@ -71,3 +71,14 @@ func TestFileFollowsRotation(t *testing.T) {
 		t.Error("a file that cannot be written was accepted")
 	}
 }
+
+func TestTextLayout(t *testing.T) {
+	log, out := open(t, Options{})
+	log.Warn().Str("z", "plain").Str("b", `two "words"`).Int("a", -1).Strs("list", []string{"x"}).Bool("ok", true).
+		Dur("took", time.Second).Err(os.ErrClosed).Msg("it happened")
+	const want = `WRN it happened error="file already closed" a=-1 b="two \"words\"" list=["x"] ok=true took=1s z=plain` + "\n"
+	stamp, rest, _ := strings.Cut(out.String(), " ")
+	if _, err := time.Parse(time.RFC3339, stamp); err != nil || rest != want {
+		t.Errorf("got %q", out)
+	}
+}

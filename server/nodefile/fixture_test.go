@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/picket-ha/picket/internal/fixture"
 	"github.com/picket-ha/picket/internal/group"
@@ -32,5 +33,33 @@ func TestFixtures(t *testing.T) {
 	})
 	if _, _, err := Open(fixture.Newer(t, format, "*.json"), port, nil); !errors.Is(err, statefile.ErrNewer) {
 		t.Errorf("a newer format: %v", err)
+	}
+}
+
+func TestOnlyTheLatestStateIsKept(t *testing.T) {
+	dir := t.TempDir()
+	holds := func(want group.NodeID) bool {
+		_, got, err := Open(dir, port, nil)
+		return err == nil && got.ID == want
+	}
+	file, _, err := Open(dir, port, func(err error) { t.Error(err) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	file.Save(State{ID: "overtaken"})
+	if err := file.SaveNow(State{ID: "now"}); err != nil {
+		t.Fatal(err)
+	}
+	if file.flush(); !holds("now") {
+		t.Error("a save that trailed replaced a later one")
+	}
+	file.Save(State{ID: "skipped"})
+	file.Save(State{ID: "trailing"})
+	for !holds("trailing") {
+		time.Sleep(trail / 20)
+	}
+	file.Save(State{ID: "last"})
+	if file.Close(); !holds("last") {
+		t.Error("Close lost the last save")
 	}
 }
