@@ -233,7 +233,7 @@ func TestAMarkAppliesOnlyTheLogThatItNames(t *testing.T) {
 	defer s.close()
 	if err := s.logs.StoreLogs([]*raft.Log{
 		{Index: 1, Term: 2, Data: []byte(`{"format":1,"write":{"name":"a","record":{"name":"a"}}}`)},
-		{Index: 2, Term: 2, Data: []byte(`{"format":2}`)},
+		{Index: 2, Term: 2, Data: fmt.Appendf(nil, `{"format":%d}`, logFormat+1)},
 	}); err != nil {
 		t.Fatal(err)
 	}
