@@ -19,13 +19,11 @@ import (
 func addrWords(procs ...*lab.Process) string { return " " + strings.Join(lab.Addrs(procs), " ") }
 
 // unformed starts the processes of a cluster, and leaves the rest to picket cluster create.
-func unformed(t *testing.T, spec lab.Spec) (r rig, metricsURL string) {
-	r = unstarted(t, spec)
-	addr, err := r.Sentinels[0].OpenHTTP()
-	must(t, err)
+func unformed(t *testing.T, spec lab.Spec) webRig {
+	r := unstartedWeb(t, spec)
 	must(t, r.StartAll(r.ctx))
 	r.leader()
-	return r, "http://" + addr.String() + "/metrics"
+	return r
 }
 
 // fillShard gives a shard that owns every slot some keys, and a function.
@@ -47,9 +45,9 @@ func TestClusterCommands(t *testing.T) {
 	spec.Password = "s3 cret"
 	spec.Servers[2].Config = []string{"sentinel-managed yes"}
 	spec.Servers = slices.Concat(spec.Servers, lab.Nodes(1, spec.Servers[0].Command, "cluster-enabled no"))
-	r, metrics := unformed(t, spec)
+	r := unformed(t, spec)
 	asked, first, second, plain := r.Sentinels[0], r.Servers[:2], r.Servers[2:4], r.Servers[4]
-	file := filepath.Join(t.TempDir(), "password")
+	metrics, file := r.url(asked, "/metrics"), filepath.Join(t.TempDir(), "password")
 	must(t, os.WriteFile(file, []byte(spec.Password+"\r\n"), 0o600))
 	create, add := "cluster create --node-password-file "+file, "cluster add --node-password-file "+file
 
@@ -81,6 +79,7 @@ func TestClusterCommands(t *testing.T) {
 	r.tool(asked, add+addrWords(second...), 0, "in the cluster already", `shard-2 .* serving +8,192`)
 	r.tool(asked, "status --wait 1m", 0, "Cluster: 2 shards", "shard-2: sync")
 	page := awaitPage(t, metrics, 200, `^picket_shard_slots{group="shard-2"} 8192$`, `^picket_shard_keys{group="shard-2"} \d{3}$`, `^picket_cluster_unserved_slots 0$`)
+	awaitPage(t, r.url(second[1], ":s3%20cret@/metrics"), 200, `^picket_server_slots 8192$`)
 	for _, name := range regexp.MustCompile(`picket_cluster_\w+`).FindAllString(example(t, "prometheus/alerts.yml"), -1) {
 		wantText(t, page, `(?m)^`+name+`\b`)
 	}

@@ -28,13 +28,18 @@ type webRig struct {
 }
 
 func startWeb(t *testing.T, spec lab.Spec) webRig {
+	r := unstartedWeb(t, spec)
+	must(t, r.Boot(r.ctx))
+	return r
+}
+
+func unstartedWeb(t *testing.T, spec lab.Spec) webRig {
 	r := webRig{unstarted(t, spec), map[*lab.Process]group.Addr{}}
 	for _, p := range r.Processes() {
 		addr, err := p.OpenHTTP()
 		must(t, err)
 		r.ports[p] = addr
 	}
-	must(t, r.Boot(r.ctx))
 	return r
 }
 

@@ -69,8 +69,10 @@ func describeMove(m *shard.Move, wait sharding.Reason, reports map[string]*group
 		From: m.From, To: m.To, Slots: m.Slots, SlotCount: m.Slots.Len(), Phase: m.Phase,
 		Keys: keysAt(m.From), Copied: keysAt(m.To), Tries: m.Tries, Problem: m.Problem,
 	}
-	// The phase says as much as the routine waits do.
-	if !slices.Contains([]sharding.ReasonKind{sharding.SourceBusy, sharding.AwaitingCopy, sharding.AwaitingClean}, wait.Kind) {
+	switch wait.Kind {
+	case sharding.SourceBusy, sharding.AwaitingCopy, sharding.AwaitingClean, sharding.BackingOff:
+		// Phase and Problem say as much.
+	default:
 		shown.Wait = wait.String()
 	}
 	return shown

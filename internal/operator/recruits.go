@@ -186,6 +186,8 @@ func (t *Tool) assemble(ctx context.Context, crews []crew) error {
 		case len(causes) == 0:
 			return nil
 		case time.Now().After(deadline):
+			// A replica that went on trying could join a shard later, unasked.
+			atOnce(slices.Concat(crews...), func(addr group.Addr) error { return t.replicate(ctx, addr, group.Addr{}) })
 			return &Faults{"no shard was made, as not every replica links to its master", causes}
 		case !pause(ctx, outcomePeriod):
 			return ctx.Err()

@@ -72,6 +72,8 @@ type DataReport struct {
 	Expired   int64            `json:"expired"`
 	Evicted   int64            `json:"evicted"`
 	Databases []DatabaseReport `json:"databases"`
+	// Slots counts those of the node's shard. It is nil outside cluster mode.
+	Slots *int `json:"slots,omitempty"`
 }
 
 // DiskReport is how a server's data is stored.
@@ -116,6 +118,9 @@ func (e *Engine) Report() *Report {
 		Role: e.Identity().Role, Stance: status.Stance, Group: status.Group, Epoch: status.Epoch, Ready: e.CheckReady() == nil,
 		Replication: e.reportReplication(status.Set), Clients: e.reportClients(), Data: e.reportData(), Disk: e.reportDisk(),
 		Commands: []CommandReport{},
+	}
+	if e.cluster != nil {
+		r.Data.Slots = new(e.cluster.view.Owned.Len())
 	}
 	for _, s := range e.table.All() {
 		if n := e.commandStats(s); n.calls+n.rejected+n.failed > 0 {

@@ -75,6 +75,11 @@ func dataMetrics() []metric {
 	return []metric{
 		byDatabase("keys", "Keys in a database.", func(db engine.DatabaseReport) int { return db.Keys }),
 		byDatabase("expiring_keys", "Keys in a database that have an expiry.", func(db engine.DatabaseReport) int { return db.Expiring }),
+		{Name: "picket_server_slots", Help: "In cluster mode, the slots that the node's shard owns.", Read: func(r report, add web.Sample) {
+			if r.Data.Slots != nil {
+				add(float64(*r.Data.Slots))
+			}
+		}},
 		count("memory_bytes", "The keyspace and the write stream.", func(r report) int64 { return r.Data.Memory }),
 		count("max_memory_bytes", "The maxmemory setting; 0 is no limit.", func(r report) int64 { return r.Data.MaxMemory }),
 		flag("memory_full", "Whether writes are refused for lack of memory.", func(r report) bool { return r.Data.Full }),
