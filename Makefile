@@ -5,7 +5,7 @@ TESTFLAGS ?=
 # Flags for a benchmark. BENCHFLAGS=-help lists them.
 BENCHFLAGS ?=
 
-.PHONY: build dist test lint bench-failover bench bench-scale bench-persist clean
+.PHONY: build dist test lint bench-failover bench bench-scale bench-persist bench-cluster clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/picket ./cmd/picket
@@ -38,6 +38,9 @@ bench-scale: build
 
 bench-persist: build
 	$(GO) run ./integration/benchpersist -picket bin/picket $(BENCHFLAGS)
+
+bench-cluster: build
+	$(GO) run ./integration/benchcluster -picket bin/picket $(BENCHFLAGS)
 
 clean:
 	rm -rf bin dist

@@ -154,6 +154,9 @@ func serverSuites() []suite {
 		{name: "AOF everysec", setup: aof("everysec"), keys: 100_000, fill: set.steps, cases: []benchCase{set.at(1, level), set.at(16, twice)}},
 		{name: "AOF always", setup: aof("always"), keys: 100_000, fill: set.steps, cases: []benchCase{set.at(16, level)}},
 		{name: "two cores", setup: setup{twoCores: true}, keys: million, fill: set.steps, cases: []benchCase{get.at(1, level), get.at(16, level), set.at(16, level)}},
+		{name: "cluster mode", setup: setup{cluster: true}, keys: million, fill: set.steps, cases: []benchCase{
+			get.at(1, unpipelined), get.at(16, twice), get.at(64, twice), set.at(1, unpipelined), set.at(16, twice), set.at(64, twice),
+		}},
 		{name: "2 replicas", setup: setup{replicated: true}, keys: million, fill: set.steps, cases: []benchCase{
 			set.at(1, level), set.at(16, level), waiting.at(1, level), waiting.at(16, overWait), get.at(16, twice).heldAside(),
 		}},

@@ -26,6 +26,8 @@ type setup struct {
 	twoCores bool
 	// replicated adds two replicas and the system's own sentinels, and pins nothing.
 	replicated bool
+	// cluster makes the server a cluster's only node, under picket's sentinels if it is picket's.
+	cluster bool
 }
 
 // contender is the running servers of one system.
@@ -85,8 +87,13 @@ func (b *bench) start(ctx context.Context, s setup) (f field, err error) {
 	}
 	for _, system := range b.systems {
 		spec := lab.Spec{Servers: lab.Nodes(1, system.Server)}
-		if s.replicated {
+		switch {
+		case s.replicated:
 			spec = system.Spec()
+		case s.cluster && system.stock:
+			spec = system.StockClusterSpec(1, 0, 0)
+		case s.cluster:
+			spec = system.ClusterSpec(1, 0, 0)
 		}
 		spec.Network, spec.Servers = pinned{cores: servers}, lab.Nodes(len(spec.Servers), system.Server, config...)
 		group, err := lab.New(spec)
@@ -159,6 +166,9 @@ func (f field) fill(ctx context.Context, data ...load.Workload) error {
 // settle waits for the replicas to catch up, so that asynchronous ones do not
 // work during another system's turn.
 func (c *contender) settle(ctx context.Context) error {
+	if len(c.group.Servers) == 1 {
+		return nil
+	}
 	_, err := c.group.WaitConverged(ctx)
 	return err
 }

@@ -8,8 +8,6 @@ import (
 	"github.com/picket-ha/picket/internal/lab/load"
 )
 
-var atLeastRedis = target{"at least Redis's", func(own, peer float64) bool { return own >= peer }, true}
-
 // appending starts the spare server, empty, with an append-only file that is never rewritten.
 func (s *subject) appending(ctx context.Context, policy string) (*subject, error) {
 	spare := *s

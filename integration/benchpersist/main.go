@@ -18,6 +18,7 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/picket-ha/picket/integration/scoreboard"
 	"github.com/picket-ha/picket/internal/lab"
 	"github.com/picket-ha/picket/internal/lab/load"
 )
@@ -73,7 +74,7 @@ func (b *bench) choose(binary string, alone bool) error {
 }
 
 func (b *bench) run(ctx context.Context) error {
-	var results []results
+	var results []scoreboard.Results
 	var errs []error
 	for _, system := range b.systems {
 		r, err := b.measure(ctx, system)
@@ -83,13 +84,17 @@ func (b *bench) run(ctx context.Context) error {
 	}
 	fmt.Fprintf(b.out, "%d keys with values of %d bytes. The median of %d rounds, on %s/%s with %d cores.\n\n",
 		b.keys, b.valueSize, b.rounds, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
-	b.print(results)
+	var figures []scoreboard.Figure
+	for _, stage := range stages {
+		figures = append(figures, stage.figures...)
+	}
+	scoreboard.Print(b.out, b.systems, figures, results)
 	return errors.Join(errs...)
 }
 
 // measure takes one system through the stages.
-func (b *bench) measure(ctx context.Context, system lab.System) (results, error) {
-	all := results{}
+func (b *bench) measure(ctx context.Context, system lab.System) (scoreboard.Results, error) {
+	all := scoreboard.Results{}
 	s, err := b.start(ctx, system)
 	if err != nil {
 		return all, err
@@ -105,8 +110,8 @@ func (b *bench) measure(ctx context.Context, system lab.System) (results, error)
 				return all, fmt.Errorf("%s: %w\n%s", stage.name, err, s.group.Logs())
 			}
 			for i, f := range stage.figures {
-				all[f.name] = append(all[f.name], values[i])
-				fmt.Fprintf(b.progress, "%-7s %-45s %s\n", system.Name, f.name, f.show(values[i]))
+				all[f.Name] = append(all[f.Name], values[i])
+				fmt.Fprintf(b.progress, "%-7s %-45s %s\n", system.Name, f.Name, f.Show(values[i]))
 			}
 		}
 	}

@@ -9,28 +9,32 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/picket-ha/picket/integration/scoreboard"
 	"github.com/picket-ha/picket/internal/lab"
 )
 
 // stage is one thing that is measured. run returns a value for each figure.
 type stage struct {
 	name    string
-	figures []figure
+	figures []scoreboard.Figure
 	run     func(*subject, context.Context) ([]float64, error)
 }
 
-const inSeconds = "%.2f s"
+// timed is the figure of a stage that is to take half of Redis's time.
+func timed(name string) scoreboard.Figure {
+	return scoreboard.Figure{Name: name, Format: "%.2f s", Target: scoreboard.HalfOfRedis}
+}
 
 var stages = []stage{
-	{"save", []figure{{"save", inSeconds, halfOfRedis}, {"size of the file", "%.0f MB", target{}}}, (*subject).save},
-	{"overwrite", []figure{
-		{"snapshots under overwrites: memory growth", "%.1f%%", under(10, "%")},
-		{"snapshots under overwrites: longest pause", "%.1f ms", under(10, " ms")},
+	{"save", []scoreboard.Figure{timed("save"), {Name: "size of the file", Format: "%.0f MB"}}, (*subject).save},
+	{"overwrite", []scoreboard.Figure{
+		{Name: "snapshots under overwrites: memory growth", Format: "%.1f%%", Target: scoreboard.Under(10, "%")},
+		{Name: "snapshots under overwrites: longest pause", Format: "%.1f ms", Target: scoreboard.Under(10, " ms")},
 	}, (*subject).overwrite},
-	{"load", []figure{{"load", inSeconds, halfOfRedis}}, (*subject).load},
-	{"sync", []figure{{"full sync", inSeconds, halfOfRedis}}, (*subject).fullSync},
-	{"replay", []figure{{"AOF replay", inSeconds, halfOfRedis}}, (*subject).replay},
-	{"always", []figure{{"`appendfsync always`, 50 connections", "%.1fk SET/s", atLeastRedis}}, (*subject).always},
+	{"load", []scoreboard.Figure{timed("load")}, (*subject).load},
+	{"sync", []scoreboard.Figure{timed("full sync")}, (*subject).fullSync},
+	{"replay", []scoreboard.Figure{timed("AOF replay")}, (*subject).replay},
+	{"always", []scoreboard.Figure{{Name: "`appendfsync always`, 50 connections", Format: "%.1fk SET/s", Target: scoreboard.AtLeastRedis}}, (*subject).always},
 }
 
 func (s *subject) dumpPath() string { return filepath.Join(s.server.Dir(), "dump.rdb") }
