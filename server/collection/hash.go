@@ -20,6 +20,9 @@ type Hash struct {
 	now int64
 	// posing says that the hash is packed, but passes for a table.
 	posing bool
+	// Opener is the database that the hash has been opened in, if any. It has room
+	// for a packed one to grow without allocating.
+	Opener *keyspace.DB
 }
 
 // maxPosing bounds the bytes of a packed hash that passes for a table. A real one
@@ -182,13 +185,14 @@ func (h *Hash) Set(field, value []byte, expireAt int64, limits *Limits) (added b
 		mostBytes = maxPosing
 	}
 	if h.table == nil && expireAt <= 0 && len(h.packed)+len(field)+len(value) <= mostBytes {
-		name := listpack.Parse(field)
+		name, e := listpack.Parse(field), listpack.Parse(value)
 		if pos, found := h.packed.Find(name, 2); found {
-			h.packed = h.packed.Replace(h.packed.Next(pos), listpack.Parse(value))
+			pos = h.packed.Next(pos)
+			h.packed = h.withRoom(pos+e.Size()-h.packed.Next(pos)).Replace(pos, e)
 			return false
 		}
 		if h.Stored() < limits.HashEntries {
-			h.packed = h.packed.Append(name, listpack.Parse(value))
+			h.packed = h.withRoom(name.Size()+e.Size()).Append(name, e)
 			return true
 		}
 	}
@@ -202,6 +206,13 @@ func (h *Hash) Set(field, value []byte, expireAt int64, limits *Limits) (added b
 		h.table.setDeadline(place, max(expireAt, 0))
 	}
 	return added
+}
+
+func (h *Hash) withRoom(room int) listpack.Pack {
+	if h.Opener == nil {
+		return h.packed
+	}
+	return h.Opener.MakeRoom(h.packed, room)
 }
 
 // Expire changes the expiry time of a field that exists.

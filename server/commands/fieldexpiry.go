@@ -243,7 +243,7 @@ func hsetEx(c *Context) {
 	c.dialect()
 	var h storedHash
 	var req fieldRequest
-	if !req.parseAccess(c, true) || !c.openHash(&h, req.fields...) {
+	if !req.parseAccess(c, true) || !c.openHash(&h) {
 		return
 	}
 	if !req.whenKey.allowsExisting(h.Len() > 0) {

@@ -65,11 +65,11 @@ func (c *Context) readHash(h *collection.Hash) bool {
 
 // openHash opens the command's key. On a master no argument is then an expired
 // field, which a replica would take for a live one.
-func (c *Context) openHash(h *storedHash, adding ...[]byte) (ok bool) {
-	ok = c.openAs(&h.item, c.Key, keyspace.Hash, adding...)
+func (c *Context) openHash(h *storedHash) (ok bool) {
+	ok, h.Opener = c.openAs(&h.item, c.Key, keyspace.Hash), c.db()
 	if c.loadHash(&h.Hash, &h.item); h.HasHidden() && c.Keys.Expiry == keyspace.DeleteExpired {
 		c.expireFields(c.Key, c.Args[2:])
-		c.openAs(&h.item, c.Key, keyspace.Hash, adding...)
+		c.openAs(&h.item, c.Key, keyspace.Hash)
 		c.loadHash(&h.Hash, &h.item)
 	}
 	return ok
@@ -86,7 +86,7 @@ func (c *Context) setFields() (added int64, ok bool) {
 	if len(c.Args)%2 != 0 {
 		return 0, c.refuseArity()
 	}
-	if !c.openHash(&h, c.Args[2:]...) {
+	if !c.openHash(&h) {
 		return 0, false
 	}
 	for i := 2; i < len(c.Args); i += 2 {
@@ -114,7 +114,7 @@ func hmset(c *Context) {
 
 func hsetNX(c *Context) {
 	var h storedHash
-	if !c.openHash(&h, c.Args[2:]...) {
+	if !c.openHash(&h) {
 		return
 	}
 	_, found := h.Find(c.Args[2])
@@ -138,7 +138,7 @@ func (c *Context) counter(h *storedHash) (value []byte, expireAt int64) {
 func hincrBy(c *Context) {
 	var h storedHash
 	delta, ok := c.integer(c.Args[3])
-	if !ok || !c.openHash(&h, c.Args[2:]...) {
+	if !ok || !c.openHash(&h) {
 		return
 	}
 	value, _ := c.counter(&h)
@@ -165,7 +165,7 @@ func hincrByFloat(c *Context) {
 	case delta.infinite:
 		c.Out.Error("ERR value is NaN or Infinity")
 		return
-	case !c.openHash(&h, c.Args[2:]...):
+	case !c.openHash(&h):
 		return
 	}
 	value, expireAt := c.counter(&h)

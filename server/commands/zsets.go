@@ -122,7 +122,7 @@ func (c *Context) addPairs(opt addOptions) {
 // replicated as it came: the sum of two float64s is the same everywhere.
 func (c *Context) addScored(opt addOptions, pairs []scored) {
 	var it keyspace.Item
-	ok := c.openAs(&it, c.Key, keyspace.SortedSet, c.Args[2:]...)
+	ok := c.openAs(&it, c.Key, keyspace.SortedSet)
 	if !ok {
 		return
 	}
@@ -172,6 +172,7 @@ func (c *Context) addOne(s *zset.Set, opt addOptions, p *scored) addOutcome {
 		return addRefused
 	}
 	if !found {
+		s.MakeRoom(c.db(), p.member)
 		s.Insert(p.member, p.score, c.Limits)
 		return addNew
 	}

@@ -23,17 +23,30 @@ func (db *DB) Open(k Key, want Type, room int, it *Item) {
 		if it.opened = p.slot().ref(); it.Object != nil {
 			return
 		}
-		if own := t.ownBytes(c); own != nil && cap(own)-len(own) >= room {
-			it.Value = own
+		if own := t.ownBytes(c); own != nil {
+			it.Value = db.MakeRoom(own, room)
 			return
 		}
 	}
-	if size := len(it.Value) + room; size > maxScratch {
-		it.Value = append(make([]byte, 0, size), it.Value...)
-	} else {
-		t.scratch = append(slices.Grow(t.scratch[:0], size), it.Value...)
-		it.Value = t.scratch
+	it.Value = t.copyWithRoom(it.Value, room)
+}
+
+// MakeRoom gives a value from Open capacity for room more bytes. A caller that
+// seldom lengthens a value asks for it here, and spares Open the copy.
+func (db *DB) MakeRoom(value []byte, room int) []byte {
+	if cap(value)-len(value) >= room {
+		return value
 	}
+	return db.t.copyWithRoom(value, room)
+}
+
+func (t *table) copyWithRoom(value []byte, room int) []byte {
+	const least = 256 // so that a new value has room for a header too
+	if size := max(len(value)+room, least); size <= maxScratch {
+		t.scratch = append(slices.Grow(t.scratch[:0], size), value...)
+		return t.scratch
+	}
+	return slices.Grow(slices.Clip(value), max(room, 1))
 }
 
 // ownBytes returns the value of c with the spare room after it, or nil if

@@ -98,6 +98,13 @@ func (s *Set) RankAt(place int) int {
 	return rank
 }
 
+// MakeRoom lets a set that has been opened in db take a member without allocating.
+func (s *Set) MakeRoom(db *keyspace.DB, member []byte) {
+	if s.large == nil {
+		s.packed = db.MakeRoom(s.packed, listpack.Entry{Text: member}.Size()+listpack.MaxIntSize)
+	}
+}
+
 // Insert adds a member that s does not have.
 func (s *Set) Insert(member []byte, score float64, limits *collection.Limits) {
 	if s.large == nil {
