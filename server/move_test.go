@@ -11,6 +11,7 @@ import (
 	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/internal/shard"
+	"github.com/picket-ha/picket/internal/slot"
 )
 
 // fillTypes writes a small and a large key of each type, and returns their names.
@@ -307,6 +308,14 @@ func TestNodeKeepsItsMap(t *testing.T) {
 	if reply := s.b.master.do("PICKET", "LAYOUT", strings.Replace(old, `"id":"map"`, `"id":"other"`, 1)); !strings.Contains(reply, "another cluster") {
 		t.Errorf("another cluster's map got %q", reply)
 	}
+}
+
+func TestRemovedNodeStillRedirects(t *testing.T) {
+	s := newShards(t)
+	s.m.Shards[0].Slots, s.m.Shards[1].Slots = slot.Span(0, slot.Count-1), slot.Set{}
+	s.commit(s.all()...)
+	s.b.master.want("PICKET RELEASE", "OK")
+	s.b.master.want("GET "+ofB, redirection("MOVED", ofB, s.a.master))
 }
 
 // A map that may be stale says to discard keys which the shard has since come to own.

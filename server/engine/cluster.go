@@ -96,17 +96,11 @@ func (e *Engine) takeLayout(encoded []byte) error {
 	return e.store(insync.Change{Store: true})
 }
 
-// roleChanged follows each order, and a release.
+// roleChanged follows each order, and a release. The layout outlasts that: clients
+// may ask a node of a removed shard long after, and only a redirection corrects them.
 func (e *Engine) roleChanged() {
-	if e.cluster == nil {
-		return
-	}
-	was := e.cluster.view
-	if was.Self.Order != nil && !e.node.Enrolled() && was.Owned.IsZero() && e.keys.Len() == 0 {
-		e.cluster.digest = "" // its shard has left, and nobody will keep the layout true
-		e.settleSlots(nil)
-	} else {
-		e.settleSlots(was.Layout)
+	if e.cluster != nil {
+		e.settleSlots(e.layout())
 	}
 }
 

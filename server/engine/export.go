@@ -97,10 +97,10 @@ func (e *Engine) changeExport(change func(*export)) {
 	if change(x); x.Frozen() != wasFrozen {
 		e.settleHolds()
 	}
-	switch state, problem := x.State(); {
-	case state == was:
+	switch state, problem := x.State(); state {
+	case was:
 		return
-	case state == group.MoveReady:
+	case group.MoveReady:
 		e.spoilSlots(&x.Slots)
 	default:
 		e.log.Warn().Err(problem).Msg("cannot send slots; they stay here")
