@@ -96,6 +96,7 @@ func (b *bench) run(ctx context.Context) error {
 	}
 	fmt.Fprintf(b.out, `%d shards with one replica each, on loopback, on %s/%s with %d cores. The median of %d rounds;
 of errors and losses, the worst. Each client sends a write every %v, and waits for its reply.
+After an error it reads the slot table again; go-redis is told to, by ReloadState.
 For the failover, down-after and cluster-node-timeout are %v.
 
 `, shards, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.rounds, pace, quickTimeout)

@@ -66,9 +66,16 @@ func (c cluster) lean(timeout time.Duration) sender {
 	}, client.Close}
 }
 
+// goRedis is told to do the same. By itself it would dial a dead master for a minute.
 func (c cluster) goRedis(timeout time.Duration) sender {
 	client := redis.NewClusterClient(c.ClusterOptions(timeout))
-	return sender{func(ctx context.Context, args []string) error { return client.Do(ctx, anys(args)...).Err() }, func() { _ = client.Close() }}
+	return sender{func(ctx context.Context, args []string) error {
+		err := client.Do(ctx, anys(args)...).Err()
+		if err != nil {
+			client.ReloadState(ctx)
+		}
+		return err
+	}, func() { _ = client.Close() }}
 }
 
 // writer is one client that writes a series at a steady pace. Only served may be read while it runs.
@@ -125,7 +132,7 @@ func (all crowd) during(ctx context.Context, work func() error) error {
 
 func (all crowd) awaitService(ctx context.Context) error {
 	since := time.Now()
-	return lab.WaitFor(ctx, 2*lab.WaitLimit, "every client to be served", func(context.Context) error {
+	return lab.Wait(ctx, "every client to be served", func(context.Context) error {
 		for i, w := range all {
 			if served := w.served.Load(); served == nil || served.Before(since) {
 				return fmt.Errorf("client %d is not", i)
