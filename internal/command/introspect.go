@@ -69,9 +69,10 @@ func writeInfo[H any](w *resp.Writer, specs []*Spec[H]) {
 		} else {
 			writeNames(w, uint32(s.Flags), flagNames)
 		}
-		w.Int(int64(s.Keys.First))
-		w.Int(int64(s.Keys.Last))
-		w.Int(int64(s.Keys.Step))
+		keys := s.routed()
+		w.Int(int64(keys.First))
+		w.Int(int64(keys.Last))
+		w.Int(int64(keys.Step))
 		writeNames(w, uint32(s.Categories()), categoryNames)
 		w.Set(0) // tips
 		s.writeKeySpecs(w)

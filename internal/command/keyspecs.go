@@ -12,6 +12,10 @@ var accessNames = []struct {
 
 // writeAccess writes a key's flags, as Redis names them.
 func (s *Spec[H]) writeAccess(w *resp.Writer, access Access) {
+	if s.LastChannel != 0 {
+		writeNames(w, 0, nil, "not_key")
+		return
+	}
 	if access == 0 {
 		if access = ReadsWrites; s.Flags&ReadOnly != 0 {
 			access = Reads
@@ -34,10 +38,18 @@ func (s *Spec[H]) writeAccess(w *resp.Writer, access Access) {
 	writeNames(w, 0, nil, names...)
 }
 
+// routed returns the arguments by which a cluster client chooses a node.
+func (s *Spec[H]) routed() Keys {
+	if s.LastChannel != 0 {
+		return Keys{First: 1, Last: s.LastChannel, Step: 1}
+	}
+	return s.Keys
+}
+
 // writeKeySpecs describes the keys for COMMAND. For those that move it says
 // "unknown", which sends a client to COMMAND GETKEYS.
 func (s *Spec[H]) writeKeySpecs(w *resp.Writer) {
-	k := s.Keys
+	k := s.routed()
 	var ranges []Keys
 	switch {
 	case k.First > 0 && k.Rest != 0:

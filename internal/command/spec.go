@@ -16,6 +16,9 @@ type Spec[H any] struct {
 	Arity int
 	Flags Flags
 	Keys  Keys
+	// LastChannel, unless 0, makes COMMAND show the arguments from the first to this
+	// one as shard channels, which cluster clients route as keys. -1 is the last.
+	LastChannel int
 	// ACL holds the categories that do not follow from Flags.
 	ACL Category
 	// Syntax shows the arguments after the name, for HELP.
@@ -125,7 +128,7 @@ func Adapt[A, B any](specs []Spec[A], adapt func(A) B) []Spec[B] {
 	var out []Spec[B]
 	for _, s := range specs {
 		out = append(out, Spec[B]{
-			Name: s.Name, Arity: s.Arity, Flags: s.Flags, Keys: s.Keys, ACL: s.ACL, Syntax: s.Syntax, Summary: s.Summary,
+			Name: s.Name, Arity: s.Arity, Flags: s.Flags, Keys: s.Keys, LastChannel: s.LastChannel, ACL: s.ACL, Syntax: s.Syntax, Summary: s.Summary,
 			Subcommands: Adapt(s.Subcommands, adapt), Handler: adapt(s.Handler),
 		})
 	}

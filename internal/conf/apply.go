@@ -75,10 +75,10 @@ func (a *applier) apply(l Line, layer func(key string, value any)) error {
 		l.Args = slices.Concat(a.sums[d], l.Args)
 		a.sums[d] = l.Args
 	}
-	switch {
-	case d.isSetting():
+	if d.isSetting() {
 		layer(d.Name, l)
-	case d.Unused && !slices.Contains(a.unused, d.Name):
+	}
+	if d.Unused && !slices.Contains(a.unused, d.Name) {
 		a.unused = append(a.unused, d.Name)
 	}
 	return nil

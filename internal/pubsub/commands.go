@@ -37,7 +37,7 @@ func (h *Hub[S]) subscribe(t *topics[S]) Handler[S] {
 		for _, arg := range args[1:] {
 			name := string(arg)
 			t.add(s, name)
-			h.confirm(s, t, "subscribe", &name)
+			h.confirm(s.Output(), s, t, "subscribe", &name)
 		}
 	}
 }
@@ -52,16 +52,16 @@ func (h *Hub[S]) unsubscribe(t *topics[S]) Handler[S] {
 			names = t.of(s)
 		}
 		if len(names) == 0 {
-			h.confirm(s, t, "unsubscribe", nil)
+			h.confirm(s.Output(), s, t, "unsubscribe", nil)
 		}
 		for _, name := range names {
 			t.remove(s, name)
-			h.confirm(s, t, "unsubscribe", &name)
+			h.confirm(s.Output(), s, t, "unsubscribe", &name)
 		}
 	}
 }
 
-func (h *Hub[S]) confirm(s S, t *topics[S], verb string, name *string) {
+func (h *Hub[S]) confirm(w *resp.Writer, s S, t *topics[S], verb string, name *string) {
 	channels, patterns := h.Subscriptions(s)
 	count := channels + patterns
 	switch t {
@@ -70,7 +70,6 @@ func (h *Hub[S]) confirm(s S, t *topics[S], verb string, name *string) {
 	case &h.shards:
 		verb, count = "s"+verb, h.ShardSubscriptions(s)
 	}
-	w := s.Output()
 	w.Push(3)
 	w.BulkString(verb)
 	if name == nil {

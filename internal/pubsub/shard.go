@@ -1,6 +1,11 @@
 package pubsub
 
-import "github.com/picket-ha/picket/internal/command"
+import (
+	"slices"
+
+	"github.com/picket-ha/picket/internal/command"
+	"github.com/picket-ha/picket/internal/resp"
+)
 
 // ShardCommands returns SSUBSCRIBE, SUNSUBSCRIBE and their part of PUBSUB.
 // Without a cluster, shard channels are only a second set of names, which no
@@ -26,3 +31,19 @@ func (h *Hub[S]) ShardSubscriptions(s S) int { return len(h.shards.names[s]) }
 
 // ShardChannels returns how many shard channels have a subscriber.
 func (h *Hub[S]) ShardChannels() int { return len(h.shards.subscribers) }
+
+// EndShardChannels ends every subscription to the shard channels that have gone.
+// Each is confirmed unasked, to the writer that tell returns, unless that is nil.
+func (h *Hub[S]) EndShardChannels(gone func(channel string) bool, tell func(S) *resp.Writer) {
+	for name, subscribers := range h.shards.subscribers {
+		if !gone(name) {
+			continue
+		}
+		for _, s := range slices.Clone(subscribers) {
+			h.shards.remove(s, name)
+			if w := tell(s); w != nil {
+				h.confirm(w, s, &h.shards, "unsubscribe", &name)
+			}
+		}
+	}
+}

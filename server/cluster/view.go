@@ -117,3 +117,22 @@ func (v *View) Redirect(kind string, n slot.Slot) string {
 	}
 	return fmt.Sprintf("%s %d %s:%d", kind, n, master.Addr.Host, master.Addr.Port) // Redis puts no IPv6 address in brackets
 }
+
+// Peers returns the addresses of the cluster's other nodes. One that is listed
+// twice, as it may be after a change of address, is given once.
+func (v *View) Peers() (peers []group.Addr) {
+	if v.Layout == nil {
+		return nil
+	}
+	seen := map[group.NodeID]bool{}
+	for _, down := range []bool{false, true} {
+		for _, g := range v.Layout.Groups {
+			for _, n := range append([]shard.Node{g.Master}, g.Replicas...) {
+				if n.Down == down && !v.IsSelf(n) && !seen[n.ID] {
+					peers, seen[n.ID] = append(peers, n.Addr), n.ID != ""
+				}
+			}
+		}
+	}
+	return peers
+}

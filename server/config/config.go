@@ -49,6 +49,7 @@ type Config struct {
 	MaxLag                 time.Duration
 
 	Cluster         bool
+	clustering      clustering
 	Managed         bool
 	SyncTimeout     time.Duration
 	ShutdownTimeout time.Duration
@@ -66,6 +67,7 @@ func Default() Config {
 		Observing:       defaultObserving(),
 		Scripting:       defaultScripting(),
 		Priority:        group.DefaultPriority,
+		clustering:      clustering{endpoint: "ip"},
 		Announced:       true,
 		ReadOnly:        true,
 		ServeStale:      true,
@@ -89,8 +91,14 @@ func Default() Config {
 }
 
 // Table returns the directives, bound to c.
-func (c *Config) Table() conf.Table {
-	return slices.Concat(c.replicationTable(), c.dataTable(), c.snapshotTable(), c.appendingTable(), c.memoryTable(), c.observingTable(), c.scriptingTable(), c.packingTable(), conf.Table{
+func (c *Config) Table() conf.Table { return c.table(c.Cluster) }
+
+func (c *Config) table(inCluster bool) conf.Table {
+	var first conf.Table
+	if inCluster {
+		first = c.clusterTable()
+	}
+	return slices.Concat(first, c.replicationTable(), c.dataTable(), c.snapshotTable(), c.appendingTable(), c.memoryTable(), c.observingTable(), c.scriptingTable(), c.packingTable(), conf.Table{
 		{Name: "sentinel-managed", Fixed: true, Value: conf.Bool(&c.Managed)},
 		{Name: "sync-timeout", Value: conf.Duration(&c.SyncTimeout, time.Millisecond, 10, math.MaxInt32)},
 		{Name: "shutdown-timeout", Value: seconds(&c.ShutdownTimeout, 0)},
@@ -130,12 +138,16 @@ func (c *Config) replicationTable() conf.Table {
 func (c *Config) dataTable() conf.Table {
 	return conf.Table{
 		{Name: "cluster-enabled", Fixed: true, Value: conf.Bool(&c.Cluster)},
-		{Name: "databases", Fixed: true, Value: pinned(strconv.Itoa(keyspace.Databases), "there are always 16 databases", func(s string) bool {
-			_, err := conf.ParseInt(s, 1, keyspace.Databases)
-			return err == nil
-		})},
+		databases(strconv.Itoa(keyspace.Databases)),
 		conf.Refuse("loadmodule", "modules are not supported"),
 	}
+}
+
+func databases(shown string) conf.Directive {
+	return conf.Directive{Name: "databases", Fixed: true, Value: pinned(shown, "there are always 16 databases", func(s string) bool {
+		_, err := conf.ParseInt(s, 1, keyspace.Databases)
+		return err == nil
+	})}
 }
 
 // Load reads the arguments of redis-server, and the files that they name.
@@ -144,13 +156,24 @@ func Load(args []string, stdin io.Reader) (Config, conf.Unused, error) {
 	if err != nil {
 		return Config{}, nil, err
 	}
-	c := Default()
-	c.File = src.Path
-	unused, err := c.Table().Apply(src)
+	c, unused, err := apply(src, false)
+	if err == nil && c.Cluster { // any line may turn it on, and it gives others their meaning
+		c, unused, err = apply(src, true)
+	}
+	if err == nil {
+		err = c.secureCluster(src)
+	}
 	if err != nil {
 		return Config{}, nil, err
 	}
 	return c, unused, c.Check(src)
+}
+
+func apply(src *conf.Source, inCluster bool) (Config, conf.Unused, error) {
+	c := Default()
+	c.File = src.Path
+	unused, err := c.table(inCluster).Apply(src)
+	return c, unused, err
 }
 
 // Set changes one setting at run time. After an error c is to be discarded.
@@ -159,5 +182,5 @@ func (c *Config) Set(name, value string) error { return c.Table().Set(name, valu
 // Rewrite brings the config file up to date with c.
 func (c *Config) Rewrite() error {
 	defaults := Default()
-	return c.Table().Rewrite(c.File, defaults.Table())
+	return c.Table().Rewrite(c.File, defaults.table(c.Cluster))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/picket-ha/picket/internal/command"
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/server/insync"
 )
 
 // doubts is what the writes that could not be synced may have changed. They
@@ -52,6 +53,7 @@ func (e *Engine) noteDoubts() {
 // Their writes have run, and will be stored if the disk recovers in time. So the
 // error is not MISCONF, on which a client may send a write again.
 func (e *Engine) abandonUnstored(stored int64) {
+	e.abandonRelayed(func(g insync.Gate) bool { return g.Stored > stored })
 	for _, c := range e.holding.items {
 		i := slices.IndexFunc(c.holds, func(h hold) bool { return h.gate.Stored > stored })
 		if i < 0 || c.closed {

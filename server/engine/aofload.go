@@ -111,6 +111,8 @@ func (e *Engine) resumeLog(c *aof.Contents, err error) error {
 		return fmt.Errorf("cannot load %w. Restore it from a copy, or else %s", err, advice)
 	case err != nil:
 		return fmt.Errorf("cannot load the append-only file: %w", err)
+	case e.checkDatabases() != nil: // before any file is changed
+		return e.checkDatabases()
 	case c.Torn != nil && !e.cfg.LoadTruncated:
 		return fmt.Errorf("cannot load %w, and aof-load-truncated is no: %s", c.Torn, advice)
 	case c.Torn != nil:

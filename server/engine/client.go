@@ -43,6 +43,7 @@ type Client struct {
 	intake   *intake  // set for the source of a move of slots
 	// readsReplica is set by READONLY.
 	readsReplica bool
+	relays       bool     // it is another node, which sends PICKET RELAY
 	listing      *listing // set while a GETKEYSINSLOT looks for its keys
 
 	// closing clients run no more commands, and close once their replies are sent.

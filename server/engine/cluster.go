@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/internal/shard"
 	"github.com/picket-ha/picket/internal/slot"
 	"github.com/picket-ha/picket/server/cluster"
@@ -30,6 +31,9 @@ type sharding struct {
 	discards discards
 	// listed is the complete listing for the request that is about to run, or nil.
 	listed *listing
+	// scriptReach is the slot to which the running script is held.
+	scriptReach reach
+	outbox      outbox
 }
 
 // joinCluster starts cluster mode, if that is set, with the layout that the node has stored.
@@ -44,7 +48,7 @@ func (e *Engine) joinCluster(stored *shard.Layout) error {
 			return fmt.Errorf("the node file has a malformed layout: %w", err)
 		}
 	}
-	e.cluster = &sharding{view: &cluster.View{}, intakes: map[uint64]*intake{}}
+	e.cluster = &sharding{view: &cluster.View{}, intakes: map[uint64]*intake{}, outbox: e.newOutbox()}
 	e.slotted().CountSlots()
 	e.settleSlots(stored)
 	return nil
@@ -116,6 +120,9 @@ func (e *Engine) settleSlots(l *shard.Layout) {
 	var foreign slot.Set
 	if l != nil {
 		foreign = slot.Span(0, slot.Count-1).Without(v.Owned)
+		e.cluster.outbox.SetPeers(l.Map.ID, v.Peers())
+	} else {
+		e.cluster.outbox.Close()
 	}
 	e.slotted().Hide(foreign)
 	e.settleExport()
@@ -138,6 +145,10 @@ func (e *Engine) settleSlots(l *shard.Layout) {
 func (e *Engine) loseSlots(lost *slot.Set) {
 	e.tracker.flushed = e.tracker.active()
 	e.spoilSlots(lost)
+	e.hub.EndShardChannels(func(channel string) bool { return lost.Has(slot.Of([]byte(channel))) }, func(c *Client) *resp.Writer {
+		c.subscribed = e.hub.Subscribed(c)
+		return c.push()
+	})
 	for c := range e.clients {
 		if c.waiter == nil {
 			continue

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/picket-ha/picket/internal/command"
-	"github.com/picket-ha/picket/internal/group"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/internal/slot"
 	"github.com/picket-ha/picket/server/cluster"
@@ -98,19 +97,10 @@ func (c *Client) topology() *cluster.Topology {
 	p := cluster.Presence{Offset: e.stream.End(), Able: e.loading == nil && !e.node.Guarded(), TLS: e.cfg.TLS.Outgoing() != nil}
 	if v.Self.Order != nil {
 		p.Addr = v.Self.Order.Self
-	} else if p.Addr = e.announced(); p.Addr.Host == "" {
+	} else if p.Addr = e.cfg.Announcement(); p.Addr.Host == "" {
 		p.Addr.Host = c.localHost()
 	}
 	return v.Topology(p)
-}
-
-// announced returns the address that the node gives for itself. Its host may be empty.
-func (e *Engine) announced() group.Addr {
-	addr := group.Addr{Host: e.cfg.AnnounceIP, Port: e.cfg.AnnouncePort}
-	if addr.Port == 0 {
-		addr.Port = e.cfg.ServicePort()
-	}
-	return addr
 }
 
 // localHost returns the address at which the client reached the server, or "".

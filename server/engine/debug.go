@@ -132,7 +132,7 @@ func debugPopulate(c *Client, args [][]byte) {
 		if size > 0 {
 			value = append(value, make([]byte, size)...)[:size]
 		}
-		if name := fmt.Appendf(nil, "%s:%d", prefix, i); e.typeOf(c.db, name) == keyspace.None {
+		if name := fmt.Appendf(nil, "%s:%d", prefix, i); e.servesKey(name) && e.typeOf(c.db, name) == keyspace.None {
 			e.keys.DB(c.db).Set(keyspace.NewKey(name), keyspace.Item{Type: keyspace.String, Value: value})
 			e.touch(c.db, name)
 			e.propagate(c.db, [][]byte{[]byte("SET"), name, value})

@@ -90,7 +90,7 @@ func (e *Engine) execute(c *Client, r *request, flags command.Flags) {
 	if c.tracking.caching && !c.multi.open && c.stall.reason != forKeys && !command.Is(r.args[0], "client") {
 		c.tracking.caching = false
 	}
-	if len(e.pushed.items) > 0 || e.tracker.active() {
+	if len(e.pushed.items) > 0 || e.tracker.active() || e.hasUngated() {
 		e.batch.justTimed = false
 		// What a client publishes may tell of its own earlier writes.
 		if last := len(c.holds) - 1; last >= 0 {

@@ -208,6 +208,9 @@ func (e *Engine) Close() {
 	e.dropUpstream()
 	e.failExport(errShutdown)
 	e.seeking.stop()
+	if e.cluster != nil {
+		e.cluster.outbox.Close()
+	}
 	for c := range e.clients {
 		c.close()
 	}

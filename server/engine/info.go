@@ -72,7 +72,7 @@ var infoSections = []struct {
 	{"Commandstats", (*Engine).infoCommandStats},
 	{"Errorstats", (*Engine).infoErrorStats},
 	{"Latencystats", (*Engine).infoLatencyStats},
-	{"Cluster", func(e *Engine, t *infoText) { t.flag("cluster_enabled", e.cluster != nil) }},
+	{"Cluster", (*Engine).infoCluster},
 	{"Keyspace", (*Engine).infoKeyspace},
 }
 
@@ -244,7 +244,7 @@ func (e *Engine) infoUpstream(t *infoText) {
 		t.seconds("master_link_down_since_seconds", down)
 		e.infoSetback(t)
 	}
-	t.count("slave_priority", e.cfg.Priority)
+	t.count("slave_priority", e.cfg.FailoverPriority())
 	t.flag("slave_read_only", e.cfg.ReadOnly || e.node.Enrolled())
 	t.flag("replica_announced", e.cfg.Announced)
 }

@@ -162,6 +162,10 @@ func (e *Engine) install(keys *keyspace.Keyspace, aux rdb.Aux) (mark insync.Mark
 
 // loaded ends the loading of data that m describes, and takes the node's role.
 func (e *Engine) loaded(m insync.Mark) {
+	if err := e.checkDatabases(); err != nil {
+		e.fail(err)
+		return
+	}
 	l := e.loading
 	e.loading = nil
 	e.saves.closeSource()

@@ -58,6 +58,7 @@ func (e *Engine) obey(sender *Client, order group.Order) error {
 // can be neither acknowledged nor refused: a drop has left them on fewer replicas
 // than min-replicas-to-write, or a full sync has replaced them.
 func (e *Engine) abandonHeldReplies() {
+	e.abandonRelayed(isGated)
 	for c := range e.clients {
 		if len(c.holds) > 0 {
 			c.close()
@@ -80,6 +81,7 @@ func (e *Engine) store(change insync.Change) error {
 // gate is looked at again, so a deposed master's held replies are never sent.
 func (e *Engine) carryOut(sender *Client, change insync.Change) {
 	if change.CloseClients {
+		e.abandonRelayed(isGated)
 		for c := range e.clients {
 			if kind := c.kind(); (kind == session.Normal || kind == session.PubSub) && (c != sender || len(c.holds) > 0) {
 				c.close()

@@ -39,6 +39,9 @@ func (c *Client) Deliver(m pubsub.Message) {
 
 // sendPushes puts the messages that have been written behind gate.
 func (e *Engine) sendPushes(gate insync.Gate) {
+	if e.hasUngated() {
+		e.gateRelayed(gate)
+	}
 	if t := &e.tracker; len(t.changed) > 0 {
 		t.gate = t.gate.Merge(gate)
 	}

@@ -111,7 +111,11 @@ func (e *Engine) scriptRefusal(run *script.Run, r *request) string {
 	case run.ReadOnly && r.spec.Flags&(command.Write|command.MayReplicate) != 0:
 		return "ERR Write commands are not allowed from read-only scripts."
 	}
-	switch problem := e.refusal(e.scripts.caller, r, r.spec.Flags, acl.InScript); {
+	problem := e.refusal(e.scripts.caller, r, r.spec.Flags, acl.InScript)
+	if e.cluster != nil {
+		problem = e.slotRefusalInScript(run, r, problem)
+	}
+	switch {
 	case strings.HasPrefix(problem, "MASTERDOWN"):
 		return "ERR Can not execute the command on a stale replica"
 	case problem == "" && e.full && r.spec.Flags&command.DenyOOM != 0 && !run.AllowsOOM && !run.Wrote:

@@ -42,6 +42,9 @@ func (e *Engine) buildTable(sharded bool) {
 		connectionCommands(), transactionCommands(), serverCommands(), replicationCommands(), saveCommands(), clusterCommands(sharded),
 	)
 	e.exec = e.table.Lookup([]byte("exec"))
+	if sharded {
+		e.adaptToCluster()
+	}
 }
 
 func (e *Engine) publishCommands() []spec {
@@ -119,6 +122,10 @@ func replicationCommands() []spec {
 			{Name: "layout", Arity: -2, Flags: alone, Handler: inCluster(picketLayout), Syntax: "[<json>]", Summary: "Take the cluster's layout, or return it. Sent by sentinels."},
 			{Name: "import", Arity: 4, Flags: alone, Handler: inCluster(picketImport), Syntax: "<map> <move>", Summary: "Begin to send slots. Sent by another shard's master."},
 			{Name: "checkpoint", Arity: -2, Flags: alone, Handler: picketCheckpoint, Syntax: "[SEAL]", Summary: "Confirm the slots' data so far. Sent by another shard's master."},
+			{
+				Name: "relay", Arity: -3, Flags: admin | command.NoMulti, Handler: inCluster(picketRelay),
+				Syntax: "<map> [<channel> <message> ...]", Summary: "Deliver messages to this node's subscribers. Sent by the cluster's other nodes.",
+			},
 			{Name: "link", Arity: 3, Flags: alone, Handler: picketLink, Syntax: "<json>", Summary: "Present a replica. Sent by replicas."},
 			{Name: "ack", Arity: replication.AckArity, Flags: alone, Handler: picketAck, Syntax: "<offset> <beat> <leaving>", Summary: "Acknowledge the stream. Sent by replicas."},
 		}},

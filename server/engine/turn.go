@@ -44,6 +44,7 @@ func (e *Engine) EndTurn() (wait time.Duration, done bool) {
 	e.tendLog()
 	wake := e.tick()
 	e.holding.sift((*Client).release)
+	e.tendRelay()
 	e.answerChecks()
 	e.endWaits()
 	e.tendSnapshotFiles()
@@ -148,7 +149,7 @@ func (e *Engine) checkIdle(c *Client) {
 			c.evict("the master's beats have stopped")
 		}
 	case session.Normal:
-		if e.cfg.Timeout > 0 && idle > e.cfg.Timeout && c.stall.reason == notStalled && len(c.holds) == 0 && !c.monitors {
+		if e.cfg.Timeout > 0 && idle > e.cfg.Timeout && c.stall.reason == notStalled && len(c.holds) == 0 && !c.monitors && !c.relays {
 			c.close()
 		}
 	}

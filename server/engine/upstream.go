@@ -147,10 +147,7 @@ func (e *Engine) syncRequest() replication.Request {
 	cfg, u := &e.cfg, e.upstream
 	req := replication.Request{
 		Master: u.addr, Access: e.access(), Timeout: cfg.ReplTimeout,
-		Self: group.Addr{Host: cfg.AnnounceIP, Port: cfg.ServicePort()}, Limits: cfg.Packing,
-	}
-	if cfg.AnnouncePort != 0 {
-		req.Self.Port = cfg.AnnouncePort
+		Self: cfg.Announcement(), Limits: cfg.Packing,
 	}
 	if e.stream.Retains() && !e.diverged {
 		req.ID, req.Offset = e.history.ID, e.stream.End()

@@ -16,8 +16,8 @@ const (
 	noWrites flags = 1 << iota
 	allowOOM
 	allowStale
-	_ // no-cluster and allow-cross-slot-keys have no effect outside a cluster
-	_
+	noCluster
+	allowCrossSlot
 	// undeclared is a script without a first line, which is judged call by call.
 	undeclared
 )

@@ -44,6 +44,8 @@ type Run struct {
 	IsFunction bool
 	ReadOnly   bool
 	AllowsOOM  bool
+	// CrossesSlots says that in a cluster it may use keys of several slots.
+	CrossesSlots bool
 	// RESP3 says in which protocol Call is to reply.
 	RESP3 bool
 	// Wrote is for the host to set at the first command that may write.
@@ -73,6 +75,8 @@ type Scripts struct {
 	// Relayed says that the latest command's reply is an error that Host.Call
 	// gave. The owner may clear it.
 	Relayed bool
+	// InCluster refuses the scripts that are marked no-cluster.
+	InCluster bool
 
 	cache     cache
 	libraries catalog
@@ -190,6 +194,11 @@ func stringArray(items [][]byte) *lua.LTable {
 
 // execute runs a script or function, and writes its reply.
 func (s *Scripts) execute(w *resp.Writer, run Run, declared flags, call ...lua.LValue) {
+	if declared&noCluster != 0 && s.InCluster && !s.host.Obeys() {
+		w.Error("ERR Can not run script on cluster, 'no-cluster' flag is set.")
+		return
+	}
+	run.CrossesSlots = declared&(allowCrossSlot|undeclared) != 0
 	if run.ReadOnly && declared&(noWrites|undeclared) == 0 {
 		w.Error("ERR Can not execute a script with write flag using *_ro command.")
 		return
