@@ -5,7 +5,7 @@ TESTFLAGS ?=
 # Flags for a benchmark. BENCHFLAGS=-help lists them.
 BENCHFLAGS ?=
 
-.PHONY: build dist test lint bench-failover bench bench-scale bench-persist bench-cluster clean
+.PHONY: build dist test lint bench-failover bench bench-scale bench-persist bench-cluster pgo clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/picket ./cmd/picket
@@ -18,14 +18,15 @@ dist:
 # PICKET_VALKEY_BIN, or else on PATH. PICKET_REQUIRE_PEERS=1 forbids skipping.
 # -count=1, because the test cache cannot see the programs that tests start.
 # -parallel 4, because those tests mostly wait.
+# -pgo=off, because cmd/picket would otherwise have every package compiled again.
 test:
 	@skips=$$(mktemp) && trap 'rm -f "$$skips"' EXIT && \
-	PICKET_SKIP_LOG=$$skips $(GO) test -count=1 -parallel 4 -timeout 12m $(TESTFLAGS) ./...; status=$$?; \
+	PICKET_SKIP_LOG=$$skips $(GO) test -pgo=off -count=1 -parallel 4 -timeout 12m $(TESTFLAGS) ./...; status=$$?; \
 	sort "$$skips" | uniq -c | sed -E 's/^ *([0-9]+) /SKIPPED \1 tests: /'; \
 	exit $$status
 
 lint:
-	$(GOLANGCI_LINT) run ./...
+	GOFLAGS="$$($(GO) env GOFLAGS) -pgo=off" $(GOLANGCI_LINT) run ./...
 
 bench-failover: build
 	$(GO) run ./integration/benchfailover -picket bin/picket $(BENCHFLAGS)
@@ -41,6 +42,13 @@ bench-persist: build
 
 bench-cluster: build
 	$(GO) run ./integration/benchcluster -picket bin/picket $(BENCHFLAGS)
+
+# Renews the profile that guides the compiler, from pipelined commands of every family.
+PGO_CASES = 32 B: .*P(16|64)|^(counters|Lua|expiry|eviction|pub/sub)| of (10|1000000): .*P64|everysec.*P16|replicas: SET P16
+pgo: build
+	rm -rf bin/profiles
+	$(GO) run ./integration/benchdata -picket bin/picket -alone -aside=false -n 1 -d 1s -profile bin/profiles -run '$(PGO_CASES)'
+	$(GO) tool pprof -proto -symbolize=none -output cmd/picket/default.pgo bin/picket bin/profiles/*.pprof
 
 clean:
 	rm -rf bin dist

@@ -43,7 +43,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", errors.New("this package's TestMain must call labtest.Main")
 	}
 	binary := filepath.Join(buildDir, "picket")
-	args := []string{"build", "-buildvcs=false", "-o", binary}
+	args := []string{"build", "-buildvcs=false", "-pgo=off", "-o", binary}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
