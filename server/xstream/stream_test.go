@@ -152,3 +152,28 @@ func TestSizeFollowsTheHeap(t *testing.T) {
 	g.RemoveConsumer(c)
 	check("none pending")
 }
+
+func TestTrimmedNodesServeOtherStreams(t *testing.T) {
+	const kept, added = 300, 3000
+	limits := collection.DefaultLimits()
+	var streams [3]Stream
+	value := func(stream int, n uint64) []byte { return fmt.Appendf(nil, "%d:%040d", stream, n) }
+	for n := uint64(1); n <= added; n++ {
+		for i := range streams {
+			streams[i].Add(ID{Millis: n}, [][]byte{[]byte("field"), value(i, n)}, &limits)
+			streams[i].Trim(&Trim{MaxLen: kept})
+		}
+	}
+	for i := range streams {
+		n := uint64(added - kept)
+		for e := range streams[i].Range(ID{}, MaxID, false) {
+			n++
+			if _, got := e.Next(); e.ID.Millis != n || string(got.Text) != string(value(i, n)) {
+				t.Fatalf("stream %d has %q at %v, where entry %d belongs", i, got.Text, e.ID, n)
+			}
+		}
+		if n != added {
+			t.Errorf("stream %d ends at %d", i, n)
+		}
+	}
+}
