@@ -23,7 +23,7 @@ func (d *demo) clusterStory(ctx context.Context) error {
 		return err
 	}
 	d.showSentinels(ctx)
-	w, err := d.startWriting(ctx, "ClusterClient")
+	w, err := d.startWriting(ctx, "ClusterClient, with ReloadState after an error")
 	if err != nil {
 		return err
 	}

@@ -91,7 +91,7 @@ func (t *Tool) crewTable(names []string, crews []crew, m *shard.Map) string {
 
 func (t *Tool) showCrews(names []string, crews []crew, planned *shard.Map) {
 	fmt.Fprint(t.opt.Out, t.title("To make", counted(len(names), "shard"))+t.crewTable(names, crews, planned))
-	switch all := crew(slices.Concat(crews...)); {
+	switch all := slices.Concat(crews...); {
 	case len(crews[0]) == 1:
 		t.warn("a shard without a replica cannot fail over, and loses what its master loses")
 	case all.exposed() && len(crews) > 1:
