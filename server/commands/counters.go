@@ -38,7 +38,7 @@ func decrBy(c *Context) {
 
 func (c *Context) add(delta int64) {
 	var it keyspace.Item
-	ok := c.db().Read(c.Key, &it)
+	ok := c.db().OpenToReplace(c.Key, keyspace.String, &it)
 	var n int64
 	if ok {
 		if !c.stringOrNone(&it) {
@@ -52,7 +52,9 @@ func (c *Context) add(delta int64) {
 	if !ok {
 		return
 	}
-	c.setString(c.Key, c.decimal(sum), it.ExpireAt)
+	it.Type, it.Value, it.Edited = keyspace.String, c.decimal(sum), false
+	c.db().Commit(c.Key, &it)
+	c.changed(c.Key)
 	c.Notify(StringEvent, "incrby", c.Key.Name)
 	c.propagate()
 	c.Out.Int(sum)

@@ -18,6 +18,10 @@ const (
 	commandEviction = 64
 	// compactEvery is the evicted bytes after which their pages are compacted.
 	compactEvery = 64 << 10
+	// Once it has begun, eviction frees a little more than it must, since a few keys
+	// at a time cost less each: this share of the limit, up to maxSlack.
+	slackShare = 8 << 10
+	maxSlack   = 2 << 10
 	// maxAhead is how much a client may write that eviction has yet to make up for.
 	maxAhead = 16 << 10
 )
@@ -113,11 +117,16 @@ func (e *Engine) evictKeys(used int64) int64 {
 	e.endStreak()
 	v := &e.eviction
 	e.keys.Expiry, e.writes.changed = keyspace.DeleteExpired, false
-	for end := max(turnEviction, v.spent+commandEviction); used > e.cfg.MaxMemory && v.spent < end && !e.full; {
+	goal := e.cfg.MaxMemory - min(e.cfg.MaxMemory/slackShare, maxSlack)
+	for end := max(turnEviction, v.spent+commandEviction); used > goal && v.spent < end; {
 		cost := e.keys.Evict(v.onEvict)
+		if cost == 0 {
+			e.full = used > e.cfg.MaxMemory
+			break
+		}
 		now := e.countedMemory()
 		v.spent, v.uncompacted = v.spent+cost, v.uncompacted+max(used-now, 0)
-		used, e.full = now, cost == 0
+		used = now
 		// New values may be of other sizes, and could not use the holes.
 		if v.uncompacted >= compactEvery {
 			const leastCell = 16

@@ -11,24 +11,34 @@ const maxScratch = 64 << 10
 // must Commit or Delete k, before it opens or uses another key. Value may be a
 // copy, which the next Open overwrites.
 func (db *DB) Open(k Key, want Type, room int, it *Item) {
-	t := db.t
-	*it = Item{}
-	p, c := db.find(k)
+	c := db.open(k, want, it)
 	if c != nil {
-		c.touch(db.ks.stamp(c, k))
-		if t.read(c, it); it.Type != want {
+		if it.Type != want || it.Object != nil {
 			return
 		}
-		t.preserve(p, c)
-		if it.opened = p.slot().ref(); it.Object != nil {
-			return
-		}
-		if own := t.ownBytes(c); own != nil {
+		if own := db.t.ownBytes(c); own != nil {
 			it.Value = db.MakeRoom(own, room)
 			return
 		}
 	}
-	it.Value = t.copyWithRoom(it.Value, room)
+	it.Value = db.t.copyWithRoom(it.Value, room)
+}
+
+// OpenToReplace is Open for a caller that leaves the bytes of Value alone, and
+// commits others. It reports whether k exists.
+func (db *DB) OpenToReplace(k Key, want Type, it *Item) bool { return db.open(k, want, it) != nil }
+
+func (db *DB) open(k Key, want Type, it *Item) cell {
+	*it = Item{}
+	p, c := db.find(k)
+	if c != nil {
+		c.touch(db.ks.stamp(c, k))
+		if db.t.read(c, it); it.Type == want {
+			db.t.preserve(p, c)
+			it.opened = p.slot().ref()
+		}
+	}
+	return c
 }
 
 // MakeRoom gives a value from Open capacity for room more bytes. A caller that
