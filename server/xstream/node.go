@@ -125,8 +125,8 @@ func (n *node) reserve(size int) {
 // push appends an entry that is made of every stride-th of elements.
 func (n *node) push(id ID, ownNames bool, elements []listpack.Entry, stride int) {
 	millis, seq := id.Millis-n.base.Millis, int64(id.Seq-n.base.Seq)
-	start := len(n.data)
-	b := append(n.data, 0) // the header's place, which is made wider below if need be
+	start, b := len(n.data), n.data
+	b = append(b, 0) // the header's place, which is made wider below if need be
 	if len(elements[len(elements)-1].Text)<<flagBits >= 0x80 {
 		b = append(b, 0)
 	}
