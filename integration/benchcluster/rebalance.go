@@ -32,12 +32,16 @@ type dataSet struct {
 }
 
 func rebalanceTrial(name, title string, data dataSet) trial {
-	return trial{name: name, run: data.rebalance, figures: []scoreboard.Figure{
+	t := trial{name: name, run: data.rebalance, figures: []scoreboard.Figure{
 		{Name: title + ": 3 shards to 4 and back", Format: "%.2f s", Target: scoreboard.HalfOfRedis},
 		{Name: title + ": the longest pause of any client", Format: "%.0f ms", Target: scoreboard.Under(50, " ms")},
 		{Name: title + ": errors", Format: "%.0f", Target: scoreboard.None},
 		{Name: title + ": data missing, writes lost", Format: "%.0f", Target: scoreboard.None},
 	}}
+	if len(data.edits) > 0 {
+		t.figures = append(t.figures, scoreboard.Figure{Name: title + ": the longest pause on other keys", Format: "%.0f ms", Target: scoreboard.Under(50, " ms")})
+	}
+	return t
 }
 
 func (d dataSet) rebalance(ctx context.Context, system lab.System) ([]float64, error) {
@@ -72,7 +76,8 @@ func (d dataSet) rebalance(ctx context.Context, system lab.System) ([]float64, e
 	}
 	gone, errData := d.missing(ctx, c)
 	lost, errWrites := writers.lost(ctx, c)
-	return []float64{took.Seconds(), writers.longestGap(began), float64(failed), float64(gone + lost)}, errors.Join(errData, errWrites)
+	others := writers[:1+leanWriters]
+	return []float64{took.Seconds(), writers.longestGap(began), float64(failed), float64(gone + lost), others.longestGap(began)}, errors.Join(errData, errWrites)
 }
 
 // thereAndBack returns how long the tools ran. It fails unless the new shard got keys, and lost them.
