@@ -96,3 +96,17 @@ func TestDurableServersMayBeKilledButNotWipedAmidAFault(t *testing.T) {
 		}
 	}
 }
+
+func TestAimIsKeptAndTheRestDrawn(t *testing.T) {
+	plan, err := Setting{Shards: 3}.Named(slices.Repeat([]string{"freeze+leader-loss@ready"}, 20), 1, time.Second)
+	if err != nil {
+		t.Fatal(err)
+	}
+	aims := map[string]bool{}
+	for _, f := range plan {
+		aims[f.Name()+f.Aim.String()] = true
+	}
+	if len(aims) != 2 || !aims["freeze+leader-loss@source-ready"] || !aims["freeze+leader-loss@target-ready"] {
+		t.Errorf("planned %v", aims)
+	}
+}

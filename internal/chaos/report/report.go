@@ -157,13 +157,16 @@ func summarize(faults []Fault) Summary {
 	if len(faults) == 0 {
 		return Summary{Linearizable: history.Undecided}
 	}
-	s := Summary{Faults: len(faults), Linearizable: history.Linearizable, InMoves: map[fault.Phase]int{}}
+	s := Summary{Faults: len(faults), Linearizable: history.Linearizable}
 	var gaps []Millis
 	for _, f := range faults {
 		gaps = append(gaps, f.Gap)
 		s.Add(f.Counts)
 		s.Linearizable = s.Linearizable.And(f.Linearizable)
 		if f.Phase != "" {
+			if s.InMoves == nil {
+				s.InMoves = map[fault.Phase]int{}
+			}
 			s.InMoves[f.Phase]++
 		}
 		if f.Converged {

@@ -111,7 +111,7 @@ func (r *Run) writeConclusion(b *bytes.Buffer) {
 
 // Line sums up the fault for a progress display.
 func (f *Fault) Line() string {
-	s := fmt.Sprintf("%-34s gap %-8s", f.Title(), f.Gap)
+	s := fmt.Sprintf("%-40s gap %-8s", f.Title(), f.Gap)
 	switch {
 	case len(f.Violations) > 0:
 		return s + " VIOLATION: " + strings.Join(f.Violations, "; ")

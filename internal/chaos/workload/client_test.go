@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/picket-ha/picket/internal/chaos/history"
+	"github.com/picket-ha/picket/internal/lab/routed"
 )
 
 // reply is an error that a server sent.
@@ -26,6 +27,7 @@ func TestOutcome(t *testing.T) {
 		{reply("READONLY You can't write against a read only replica."), history.Refused},
 		{reply("LOADING Redis is loading the dataset in memory"), history.Refused},
 		{fmt.Errorf("%w: %w", errNotConnected, context.DeadlineExceeded), history.Refused},
+		{routed.Reply("CLUSTERDOWN The cluster is down"), history.Refused},
 		{reply("UNBLOCKED force unblock from blocking operation"), history.Unknown},
 		{reply("ERR something new"), history.Unknown},
 		{errors.New("READONLY, but not from a server"), history.Unknown},
