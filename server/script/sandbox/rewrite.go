@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -134,16 +135,29 @@ func (r *rewriter) statement(stmt ast.Stmt) ast.Stmt {
 		s.Init, s.Limit, s.Step = r.bound(s.Init, "initial value"), r.bound(s.Limit, "limit"), r.bound(s.Step, "step")
 		r.block(s.Stmts, s.Name)
 	case *ast.GenericForStmt:
-		// The compiler would leave the iterator's missing values as they were.
-		for r.exprs(s.Exprs); len(s.Exprs) < 3 && !isOpen(s.Exprs[len(s.Exprs)-1]); {
-			s.Exprs = append(s.Exprs, at(s, &ast.NilExpr{}))
-		}
-		r.block(s.Stmts, s.Names...)
+		return r.iteration(s)
 	case *ast.BreakStmt:
 	default:
 		panic(syntaxError{s.Line(), "Lua 5.1 has no goto"})
 	}
 	return stmt
+}
+
+// iteration evaluates the iterator's three values into variables first, unless they
+// come from a call by name. The compiler would leave missing ones as they were, drop
+// those of a later call, and overwrite the result of a call that the first begins with.
+func (r *rewriter) iteration(s *ast.GenericForStmt) ast.Stmt {
+	r.exprs(s.Exprs)
+	r.block(s.Stmts, s.Names...)
+	if call, ok := s.Exprs[0].(*ast.FuncCallExpr); ok && len(s.Exprs) == 1 && isOpen(call) && isRepeatable(cmp.Or(call.Func, call.Receiver)) {
+		return s
+	}
+	values := at(s, &ast.LocalAssignStmt{Names: []string{"(iterator)", "(state)", "(control)"}, Exprs: s.Exprs})
+	s.Exprs = nil
+	for _, name := range values.Names {
+		s.Exprs = append(s.Exprs, at(s, &ast.IdentExpr{Value: name}))
+	}
+	return at(s, &ast.DoBlockStmt{Stmts: []ast.Stmt{values, s}})
 }
 
 // landing is an instruction without effect. The compiler misdirects a jump back to
