@@ -3,8 +3,10 @@ package monitor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/picket-ha/picket/internal/group"
 )
@@ -15,7 +17,8 @@ type change struct {
 	run      group.RunID
 	verify   func(context.Context) error
 	role     command
-	isPicket bool // known once the checks are made
+	prelude  []command // goes before role, in a transaction
+	isPicket bool      // known once the checks are made
 }
 
 // carryOut makes the checks, then calls send, which returns the last answers
@@ -86,7 +89,7 @@ func (c *change) sendAlone(ctx context.Context, l *link) (answers, error) {
 
 // sendTransaction changes the role and settles it, atomically.
 func (c *change) sendTransaction(ctx context.Context, l *link) (answers, error) {
-	body := append([]command{c.role}, settling...)
+	body, role := slices.Concat(c.prelude, []command{c.role}, settling), len(c.prelude)
 	got, err := c.node.converse(ctx, l, slices.Concat([]command{cmdMulti}, body, []command{cmdExec})...)
 	if err != nil {
 		return got, unanswered(err)
@@ -99,7 +102,7 @@ func (c *change) sendTransaction(ctx context.Context, l *link) (answers, error) 
 		if code(exec.err) != "EXECABORT" {
 			l.close() // it is still inside MULTI
 		}
-		return got, cmp.Or(replies[0].err, errAborted)
+		return got, cmp.Or(replies[0].err, replies[role].err, errAborted)
 	case len(results) != len(body):
 		return got, unanswered(fmt.Errorf("EXEC gave %d results for %d commands", len(results), len(body)))
 	default:
@@ -108,8 +111,15 @@ func (c *change) sendTransaction(ctx context.Context, l *link) (answers, error) 
 			replies[i] = reply{err: asReplyError(body[i], failure)}
 		}
 	}
-	c.logFailures(replies[1:])
-	return got, replies[0].err
+	c.logFailures(replies[role+1:])
+	return got, replies[role].err
+}
+
+// isFailingOver reports whether err is from a stock node that takes no role
+// because it was sent FAILOVER, and still waits for its target.
+func isFailingOver(err error) bool {
+	e, ok := errors.AsType[*ReplyError](err)
+	return ok && strings.Contains(e.Text, "while failing over")
 }
 
 // sendInTurn does without MULTI, so that each command fails by itself.

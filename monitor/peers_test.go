@@ -70,6 +70,32 @@ func TestSwitchoverAsMinimalUser(t *testing.T) {
 	})
 }
 
+func TestNodeStuckInFailoverTakesARole(t *testing.T) {
+	onPeers(t, func(t *testing.T, system lab.System) {
+		servers := labtest.Start(t, lab.Spec{Servers: lab.Nodes(3, system.Server, minimalUser)}).Servers
+		stuck, target, next := servers[0], servers[1], servers[2]
+		w := watch(t, Config{Addr: stuck.Addr, Settings: asUser(never)})
+		w.ready()
+		target.Freeze()
+		eventually(t, "FAILOVER to start", func() bool {
+			return stuck.Do(t.Context(), "FAILOVER", "TO", target.Addr.Host, target.Addr.Port, "TIMEOUT", 1, "FORCE").Err() == nil
+		})
+		eventually(t, "FAILOVER to wait for its target", func() bool {
+			return strings.Contains(stuck.Client().Info(t.Context(), "replication").Val(), "failover-in-progress")
+		})
+		must(t, next.Do(t.Context(), "REPLICAOF", "NO", "ONE").Err())
+
+		if err := w.step(group.Follow, next.Addr); err == nil || !strings.Contains(err.Error(), "FAILOVER: NOPERM") {
+			t.Fatalf("without the permission: %v", err)
+		}
+		must(t, stuck.Do(t.Context(), "ACL", "SETUSER", "watcher", "+failover").Err())
+		must(t, w.step(group.Follow, next.Addr))
+		if got := w.Observation().Info.Master; got != next.Addr {
+			t.Errorf("follows %v, want %v", got, next.Addr)
+		}
+	})
+}
+
 func TestRoleChangesWithoutOptionalCommands(t *testing.T) {
 	for name, line := range map[string]string{
 		"no CONFIG":        `rename-command CONFIG ""`,

@@ -32,6 +32,7 @@ var (
 var (
 	cmdMulti      = command{"MULTI"}
 	cmdExec       = command{"EXEC"}
+	cmdAbort      = command{"FAILOVER", "ABORT"}
 	cmdRewrite    = command{"CONFIG", "REWRITE"}
 	cmdKillNormal = command{"CLIENT", "KILL", "TYPE", "normal"}
 	cmdKillPubSub = command{"CLIENT", "KILL", "TYPE", "pubsub"}
@@ -99,8 +100,13 @@ func (n *Node) do(ctx context.Context, step group.Step, verify func(context.Cont
 		c.role = slaveOf(step.Master)
 	}
 	err := c.carryOut(ctx, c.sendTransaction)
-	if errors.Is(err, errAborted) {
+	switch {
+	case errors.Is(err, errAborted):
 		return c.carryOut(ctx, c.sendInTurn)
+	case isFailingOver(err):
+		// By itself, the abort would make the node a master that takes writes.
+		c.prelude = []command{cmdAbort}
+		return c.carryOut(ctx, c.sendTransaction)
 	}
 	return err
 }
