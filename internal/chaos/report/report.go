@@ -234,8 +234,8 @@ func (r *Run) MovesNote() string {
 		return ""
 	}
 	copying, ready, discarding := t.InMoves[fault.Copying], t.InMoves[fault.Ready], t.InMoves[fault.Discarding]
-	return fmt.Sprintf("%d of %s struck during a move: %d copying, %d ready, %d discarding. Moves finished: %d; undone: %d.",
-		copying+ready+discarding, plural(t.Faults, "fault"), copying, ready, discarding, t.MovesFinished, t.MovesUndone)
+	return fmt.Sprintf("%d of %s struck during a move: %d copying, %d ready, %d discarding. %s finished, %d undone.",
+		copying+ready+discarding, plural(t.Faults, "fault"), copying, ready, discarding, plural(t.MovesFinished, "move"), t.MovesUndone)
 }
 
 // Title is the fault's name, with the aim that repeats where it struck a cluster.
