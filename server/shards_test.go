@@ -30,7 +30,9 @@ type shards struct {
 	down []*node
 }
 
-func newShards(t *testing.T, args ...string) *shards {
+func newShards(t *testing.T, args ...string) *shards { return shardsOf(t, start, args...) }
+
+func shardsOf(t *testing.T, start func(testing.TB, ...string) *node, args ...string) *shards {
 	args = append(args, "--cluster-enabled", "yes", "--enable-debug-command", "yes")
 	s := &shards{t: t, m: &shard.Map{ID: "map", Shards: []shard.Shard{
 		{Name: "a", Slots: slot.Span(0, 8191)}, {Name: "b", Slots: slot.Span(8192, slot.Count-1)},

@@ -1,18 +1,25 @@
 package shard
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/slot"
 )
 
-// maxLayoutSize bounds a layout's JSON.
-const maxLayoutSize = 4 << 20
+const (
+	// maxLayoutSize bounds a layout's JSON.
+	maxLayoutSize = 4 << 20
+	// maxEntries bounds the entries of all its lists together: a move for each slot, and the nodes.
+	maxEntries = slot.Count + 32*MaxShards
+)
 
 // Layout is the cluster as its nodes are told it, in "PICKET LAYOUT <json>".
 // Without an argument, that command returns the layout that a node has.
@@ -69,7 +76,10 @@ func ParseLayout(data []byte) (*Layout, error) {
 		return nil, fmt.Errorf("the layout takes %d bytes, and the limit is %d", len(data), maxLayoutSize)
 	}
 	l := new(Layout)
-	err := json.Unmarshal(data, l)
+	err := CheckLists(data)
+	if err == nil {
+		err = json.Unmarshal(data, l)
+	}
 	if err == nil {
 		err = l.Check()
 	}
@@ -77,6 +87,22 @@ func ParseLayout(data []byte) (*Layout, error) {
 		return nil, fmt.Errorf("malformed layout: %w", err)
 	}
 	return l, nil
+}
+
+// CheckLists comes before the decoding of a layout or a request, in which two bytes
+// can become a set of slots. It leaves malformed JSON to the decoder.
+func CheckLists(data []byte) error {
+	in := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for entries := 0; entries <= maxEntries; {
+		within, _ := in.StackIndex(in.StackDepth())
+		switch token, _ := in.ReadToken(); {
+		case token.Kind() == jsontext.KindInvalid:
+			return nil
+		case within == jsontext.KindBeginArray && token.Kind() != jsontext.KindEndArray:
+			entries++
+		}
+	}
+	return fmt.Errorf("its lists have over %d entries", maxEntries)
 }
 
 // Check returns an error for a layout that no leader would send.

@@ -122,8 +122,11 @@ func (m *Map) Check() error {
 	if owned.Len() != slot.Count {
 		return errors.New("some slots have no shard")
 	}
+	if !slices.ContainsFunc(m.Shards, func(s Shard) bool { return !s.Leaving }) {
+		return errors.New("every shard is leaving")
+	}
 	for _, move := range m.Moves {
-		if !m.fits(&move) || moving.Overlaps(move.Slots) {
+		if !m.fits(&move) || move.Tries < 0 || moving.Overlaps(move.Slots) {
 			return fmt.Errorf("the move from %q to %q does not fit the slot map", move.From, move.To)
 		}
 		moving = moving.Union(move.Slots)

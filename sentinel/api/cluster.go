@@ -46,7 +46,9 @@ func (s *Server) cluster(c *client, args [][]byte) {
 func parseRequest(data []byte) (req shard.Request, err error) {
 	in := json.NewDecoder(bytes.NewReader(data))
 	in.DisallowUnknownFields()
-	err = in.Decode(&req)
+	if err = shard.CheckLists(data); err == nil {
+		err = in.Decode(&req)
+	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		// Its text may quote a piece of a password.
 		return req, fmt.Errorf("malformed request: invalid JSON at byte %d", syntax.Offset)

@@ -95,9 +95,25 @@ func (e *Engine) takeLayout(encoded []byte) error {
 	case last.Map.ID != next.Map.ID:
 		e.settleSlots(nil)
 	}
+	owned := e.cluster.view.Owned
 	e.cluster.digest = digest
 	e.settleSlots(next)
-	return e.store(insync.Change{Store: true})
+	return e.storeLayout(e.cluster.view.Owned != owned)
+}
+
+// storeLayout lets a layout trail behind, unless the shard's slots have changed.
+// Then a node that syncs each write before it answers stores it before the next.
+func (e *Engine) storeLayout(slotsChanged bool) error {
+	change := insync.Change{Store: true, StoreNow: slotsChanged && e.strict()}
+	err := e.store(change)
+	if d, transport := &e.cluster.discards, e.transport; slotsChanged && !change.StoreNow {
+		d.unstored++
+		e.background.Go(func() {
+			e.nodeFile.Flush()
+			transport.Post(func() { d.unstored-- })
+		})
+	}
+	return err
 }
 
 // roleChanged follows each order, and a release. The layout outlasts that: clients
@@ -135,8 +151,8 @@ func (e *Engine) settleSlots(l *shard.Layout) {
 	if lost := was.Owned.Without(v.Owned); !lost.IsZero() {
 		e.loseSlots(&lost)
 	}
-	// Keys that were in the source's files should not wait for a save rule to be in this node's.
-	if gained := v.Owned.Without(was.Owned); was.Layout != nil && e.cfg.Saves() && !e.aof.on && e.loading == nil && e.slotted().InSlots(&gained) > 0 {
+	// The master has saved the keys during the move. A replica does not wait for a save rule either.
+	if gained := v.Owned.Without(was.Owned); was.Layout != nil && !was.Serving && e.cfg.Saves() && !e.aof.on && e.loading == nil && e.slotted().InSlots(&gained) > 0 {
 		e.saveInBackground()
 	}
 }

@@ -19,6 +19,9 @@ type discards struct {
 	// gate is that of the last deletion. The next waits for it, so that
 	// clients' writes never queue behind much.
 	gate insync.Gate
+	// unstored counts the changes of the shard's slots that are on their way to the
+	// node file. A map that is recovered from there must know where the keys went.
+	unstored int
 }
 
 // settleDiscards works out which slots to empty: those that the map names, and
@@ -37,12 +40,19 @@ func (e *Engine) settleDiscards() {
 	d.slots, d.pending = slots, !slots.IsZero()
 }
 
-func (e *Engine) tendDiscards() {
+func (e *Engine) discardsAreDue() bool {
+	if e.cluster == nil {
+		return false
+	}
 	d := &e.cluster.discards
-	if !d.pending || !e.passes(d.gate) || !e.streams() || e.node.Admit(e.uptime()) != insync.Run {
+	return d.pending && d.unstored == 0 && e.passes(d.gate) && e.streams() && e.node.Admit(e.uptime()) == insync.Run
+}
+
+func (e *Engine) tendDiscards() {
+	if !e.discardsAreDue() {
 		return
 	}
-	db := e.slotted()
+	d, db := &e.cluster.discards, e.slotted()
 	if db.InSlots(&d.slots) == 0 {
 		d.pending, e.news = false, true
 		return
@@ -54,5 +64,4 @@ func (e *Engine) tendDiscards() {
 	if e.writes.changed {
 		d.gate = e.wrote()
 	}
-	e.again = e.again || e.passes(d.gate)
 }

@@ -75,7 +75,7 @@ func (c *Client) Room() []byte {
 	}
 	c.reserve(longRequest)
 	room := int64(maxRoom)
-	if !c.isMaster {
+	if !c.sendsStream() {
 		// One read must not complete a request that is far past the limit.
 		room = min(room, max(c.e.cfg.QueryLimit-int64(len(c.pending())), 0)+longRequest)
 	}
@@ -181,12 +181,16 @@ func (c *Client) resume() {
 	c.regulate()
 }
 
+// sendsStream reports whether the client passes on writes that another node has
+// already accepted, and so is not held to this node's limits on clients.
+func (c *Client) sendsStream() bool { return c.isMaster || c.intake != nil }
+
 // regulate applies the limits on input.
 func (c *Client) regulate() {
 	pending := len(c.pending())
 	switch {
 	case c.closing || c.ended:
-	case !c.isMaster && int64(pending+c.multi.size) > c.e.cfg.QueryLimit:
+	case !c.sendsStream() && int64(pending+c.multi.size) > c.e.cfg.QueryLimit:
 		c.e.stats.queryOverflows++
 		c.evict("its input is over client-query-buffer-limit")
 	default:
@@ -234,7 +238,7 @@ func (e *Engine) parseBatch(c *Client, buf []byte) (requests []request, more boo
 	limit := batchSize
 	c.parser.MaxBulk, c.parser.Guest = e.cfg.MaxBulk, !c.session.Admitted(e.auth)
 	switch {
-	case c.isMaster || c.intake != nil:
+	case c.sendsStream():
 		c.parser.MaxBulk = 0
 	case c.parser.Guest:
 		limit = 1 // what follows AUTH has other limits

@@ -9,6 +9,7 @@ import (
 	"github.com/picket-ha/picket/internal/session"
 	"github.com/picket-ha/picket/internal/shard"
 	"github.com/picket-ha/picket/internal/slot"
+	"github.com/picket-ha/picket/server/handover"
 )
 
 // intake is a move of which this node is the target. It outlasts its connection,
@@ -18,7 +19,12 @@ type intake struct {
 	slots  slot.Set
 	// sealed says that the source has stopped serving the slots.
 	sealed bool
+	// toStore is where the data stood at the first CHECKPOINT STORE, or nil.
+	toStore *storePoint
 }
+
+// storePoint is a state of the data, as the append-only file and the snapshots count.
+type storePoint struct{ offset, changes int64 }
 
 // refuse ends the connection, with a reason that the source passes on to the sentinels.
 func (in *intake) refuse(problem string) {
@@ -58,7 +64,7 @@ func picketImport(c *Client, args [][]byte) {
 	switch move := e.incoming(id); {
 	case move == nil || e.layout().Map.ID != string(args[2]):
 		c.out.Error("TRYAGAIN This node is not the target of that move")
-	case e.cluster.intakes[id] != nil || c.intake != nil || c.kind() != session.Normal:
+	case e.cluster.intakes[id] != nil || c.intake != nil || c.kind() != session.Normal || c.monitors || c.tracking.on || c.replica != nil:
 		c.out.Error("ERR PICKET IMPORT comes once for a move, on a connection of its own")
 	case e.slotted().InSlots(&move.Slots) > 0:
 		c.out.Error("TRYAGAIN This node is still discarding earlier keys of those slots")
@@ -72,16 +78,40 @@ func picketImport(c *Client, args [][]byte) {
 }
 
 func picketCheckpoint(c *Client, args [][]byte) {
+	e := c.e
+	has := func(option string) bool { return len(args) == 3 && command.Is(args[2], option) }
 	switch {
 	case c.intake == nil:
 		c.out.Error("ERR PICKET CHECKPOINT needs PICKET IMPORT first")
-	case len(args) > 3 || len(args) == 3 && !command.Is(args[2], "seal"):
+	case len(args) > 2 && !has("seal") && !has("store"):
 		c.out.Error(command.SyntaxError)
+	case has("store") && e.diskRefusal() != "":
+		c.out.Error(e.diskRefusal())
 	default:
-		c.e.setSealed(c.intake, len(args) == 3)
-		c.e.writes.revealed = true // so the reply waits for the in-sync set
-		c.out.OK()
+		e.setSealed(c.intake, has("seal"))
+		e.writes.revealed = true // so the reply waits for the in-sync set
+		c.out.Status(choose(has("store") && e.storeIntake(c.intake), handover.Stored, "OK"))
 	}
+}
+
+// storeIntake works towards having the snapshot of a move in the node's files, and
+// reports whether there is nothing more to wait for.
+func (e *Engine) storeIntake(in *intake) (done bool) {
+	if in.toStore == nil {
+		in.toStore = &storePoint{offset: in.client.wrote, changes: e.data.Changes}
+	}
+	switch a, s := &e.aof, &e.saves; {
+	case in.toStore.offset == 0:
+		return true
+	case a.on && !a.starting:
+		a.wanted = a.changed
+		return e.syncedOffset() >= in.toStore.offset
+	case !e.cfg.Saves() || s.changes >= in.toStore.changes, s.failure != nil && !e.cfg.StopWrites:
+		return true
+	case s.background == nil:
+		e.saveInBackground()
+	}
+	return false
 }
 
 func (e *Engine) setSealed(in *intake, sealed bool) {
@@ -91,6 +121,9 @@ func (e *Engine) setSealed(in *intake, sealed bool) {
 	}
 }
 
+// changesData marks the commands that the source of a move may send. PFCOUNT is one.
+const changesData = command.Write | command.MayReplicate
+
 // takeIn runs a request from the source of a move. A write has no reply and causes
 // no keyspace event, and one that fails ends the move.
 func (e *Engine) takeIn(c *Client, r *request, flags command.Flags) {
@@ -99,7 +132,7 @@ func (e *Engine) takeIn(c *Client, r *request, flags command.Flags) {
 		r.hashKey()
 		flags = e.flagsOf(c, r)
 	}
-	if flags&command.Write == 0 {
+	if flags&changesData == 0 {
 		e.execute(c, r, flags)
 		return
 	}
@@ -120,7 +153,8 @@ func (e *Engine) intakeRefusal(c *Client, r *request, flags command.Flags) strin
 	}
 	n, spread := slotOf(r)
 	switch {
-	case flags&command.Write == 0 || runsScript(r.spec) || r.spec.Name == "migrate" || spread != oneSlot || !c.intake.slots.Has(n):
+	case flags&changesData == 0 || flags&(command.Blocking|command.PubSub) != 0 || runsScript(r.spec) || r.spec.Name == "migrate",
+		spread != oneSlot || !c.intake.slots.Has(n):
 		return fmt.Sprintf("ERR %s is not a write to the slots being moved", r.spec.FullName)
 	case e.full && flags&command.DenyOOM != 0:
 		return oomError

@@ -150,7 +150,7 @@ func (e *Engine) awaitsSlots(c *Client, r *request) bool {
 
 // settleHolds works out what commands wait for, and lets those that wait try again.
 func (e *Engine) settleHolds() {
-	cl := e.cluster
+	cl, was := e.cluster, e.cluster.held
 	cl.held = slot.Set{}
 	if x := cl.export; x.Export != nil && x.Frozen() {
 		cl.held = x.Slots
@@ -162,7 +162,7 @@ func (e *Engine) settleHolds() {
 	}
 	if cl.held.IsZero() && !cl.view.Changing {
 		cl.patientUntil = time.Time{}
-	} else if cl.patientUntil.IsZero() {
+	} else if cl.patientUntil.IsZero() || !cl.held.Without(was).IsZero() {
 		cl.patientUntil = e.now.Add(slotPatience)
 	}
 	for _, c := range e.stalled.items {

@@ -72,7 +72,7 @@ func (e *Engine) sendUnsent() {
 
 // nextDeadline returns when there is next something to do.
 func (e *Engine) nextDeadline() time.Time {
-	if e.again || e.sweeping || e.news || len(e.unsent.items) > 0 {
+	if e.again || e.sweeping || e.news || len(e.unsent.items) > 0 || e.discardsAreDue() {
 		return e.now
 	}
 	next := e.nextCron
@@ -149,7 +149,7 @@ func (e *Engine) checkIdle(c *Client) {
 			c.evict("the master's beats have stopped")
 		}
 	case session.Normal:
-		if e.cfg.Timeout > 0 && idle > e.cfg.Timeout && c.stall.reason == notStalled && len(c.holds) == 0 && !c.monitors && !c.relays {
+		if e.cfg.Timeout > 0 && idle > e.cfg.Timeout && c.stall.reason == notStalled && len(c.holds) == 0 && !c.monitors && !c.relays && c.intake == nil {
 			c.close()
 		}
 	}

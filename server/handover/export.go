@@ -19,8 +19,10 @@ const (
 	maxUnconfirmed = 64
 	// snapshotStep is a turn's share of the snapshot, in bytes of keys and values.
 	snapshotStep = 128 << 10
-	// The slots are first frozen for at most firstFreeze. If the target takes longer
-	// to confirm the seal, they are served for as long again, and the limit doubles.
+	// storePoll is how often the target is asked whether its files have the keys.
+	storePoll = 5 * time.Millisecond
+	// The slots are first frozen for at most firstFreeze. If the target takes longer to
+	// confirm the seal, they are served until it has and for as long again, and the limit doubles.
 	firstFreeze = 20 * time.Millisecond
 	// A target is given up after silenceLimit, and a second more for each slowRate
 	// bytes that it has been sent.
@@ -30,6 +32,7 @@ const (
 
 var (
 	checkpoint = resp.AppendCommand(nil, "PICKET", "CHECKPOINT")
+	store      = resp.AppendCommand(nil, "PICKET", "CHECKPOINT", "STORE")
 	seal       = resp.AppendCommand(nil, "PICKET", "CHECKPOINT", "SEAL")
 )
 
@@ -39,7 +42,8 @@ const (
 	connecting stage = iota
 	copying          // the snapshot is being taken
 	draining         // what is left of it is being sent
-	streaming        // changes are sent as they come
+	storing          // the target is putting it in its files; from here on, changes are sent as they come
+	streaming
 	sealing
 	ready
 	failed
@@ -63,7 +67,9 @@ type Export struct {
 	confirmed   int
 	heardAt     time.Time
 
-	// until ends the present freeze, or the rest after one.
+	// asked is what confirmed will be once the last STORE or SEAL is answered.
+	asked int
+	// until ends the present freeze, or the rest before the next STORE or SEAL.
 	until  time.Time
 	freeze time.Duration
 }
@@ -148,6 +154,8 @@ func (x *Export) Tend(ks *keyspace.Keyspace, maySnapshot bool, now time.Time) ti
 		x.Fail(fmt.Errorf("the slots change faster than the target takes the changes: %d bytes wait", x.changes.size))
 	case x.stage == connecting && p.accepted && maySnapshot:
 		x.beginSnapshot(ks)
+	case x.stage == storing && p.stored:
+		x.stage, x.until = streaming, time.Time{}
 	}
 	if x.advance(now) {
 		return now
@@ -189,17 +197,30 @@ func (x *Export) advance(now time.Time) (more bool) {
 		}
 		return x.stage == draining || len(x.keys.full) == 0
 	}
-	if x.stage == draining && x.drain(&x.keys) && len(x.unconfirmed) == 0 {
-		x.stage = streaming
+	if x.stage == draining && x.drain(&x.keys) {
+		x.stage = storing
+	}
+	if x.stage == storing {
+		x.ask(store, storePoll, now)
+		x.drain(&x.changes)
 	}
 	if x.stage == sealing && !now.Before(x.until) {
 		x.stage, x.until, x.freeze = streaming, now.Add(x.freeze), 2*x.freeze
 	}
-	if x.stage == streaming && x.drain(&x.changes) && x.hasRoom() && !now.Before(x.until) {
-		x.stage, x.until = sealing, now.Add(x.freeze)
-		x.send(batch{}, seal)
+	if x.stage == streaming && x.drain(&x.changes) && x.ask(seal, x.freeze, now) {
+		x.stage = sealing
 	}
 	return false
+}
+
+// ask sends a STORE or a SEAL, if the last has been answered and its time is over.
+func (x *Export) ask(request []byte, lasts time.Duration, now time.Time) (sent bool) {
+	if x.confirmed < x.asked || now.Before(x.until) || !x.hasRoom() {
+		return false
+	}
+	x.send(batch{}, request)
+	x.asked, x.until = x.confirmed+len(x.unconfirmed), now.Add(lasts)
+	return true
 }
 
 // drain sends from q, and reports whether that was all.

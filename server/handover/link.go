@@ -22,6 +22,9 @@ const (
 	firstRetry, lastRetry = time.Millisecond, 100 * time.Millisecond
 )
 
+// Stored is the status by which a target says that its files have the snapshot.
+const Stored = "STORED"
+
 // Target is where slots go.
 type Target struct {
 	Addr   group.Addr
@@ -45,7 +48,9 @@ type progress struct {
 	accepted bool
 	// confirmed counts the checkpoints that have been answered.
 	confirmed int
-	err       error
+	// stored says that one was answered by [Stored].
+	stored bool
+	err    error
 }
 
 func (l *link) read() progress {
@@ -84,11 +89,12 @@ func (l *link) converse(ctx context.Context, conn net.Conn, to Target) error {
 	defer writer.Wait()
 	writer.Go(func() { l.write(ctx, conn) })
 	for {
-		if err := readOK(replies); err != nil {
+		stored, err := readStatus(replies)
+		if err != nil {
 			l.cancel(err)
 			return err
 		}
-		l.report(func(p *progress) { p.confirmed++ })
+		l.report(func(p *progress) { p.confirmed, p.stored = p.confirmed+1, p.stored || stored })
 	}
 }
 
@@ -121,7 +127,7 @@ func insist(ctx context.Context, conn net.Conn, replies *resp.Reader, request []
 		if _, err := conn.Write(resp.AppendCommand(nil, request...)); err != nil {
 			return err
 		}
-		err := readOK(replies)
+		_, err := readStatus(replies)
 		text, refused := errors.AsType[refusal](err)
 		if refused && request[0] == "AUTH" { // the reply may repeat the password
 			return errors.New("the target refused masteruser and masterauth")
@@ -137,13 +143,16 @@ func insist(ctx context.Context, conn net.Conn, replies *resp.Reader, request []
 	}
 }
 
-func readOK(replies *resp.Reader) error {
+// readStatus returns an error for any reply but OK and [Stored].
+func readStatus(replies *resp.Reader) (stored bool, err error) {
 	switch line, err := replies.ReadLine(); {
 	case errors.Is(err, io.EOF):
-		return errors.New("the target closed the connection")
+		return false, errors.New("the target closed the connection")
 	case err != nil || string(line) == "+OK":
-		return err
+		return false, err
+	case string(line) == "+"+Stored:
+		return true, nil
 	default:
-		return refusal(strings.TrimPrefix(string(line), "-"))
+		return false, refusal(strings.TrimPrefix(string(line), "-"))
 	}
 }

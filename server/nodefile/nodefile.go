@@ -53,7 +53,7 @@ func Open(dir string, port int, onError func(error)) (*File, State, error) {
 		return nil, State{}, fmt.Errorf("read the node file: %w", err)
 	}
 	f := &File{path: path, onError: onError}
-	f.timer = time.AfterFunc(trail, f.flush)
+	f.timer = time.AfterFunc(trail, f.Flush)
 	f.timer.Stop()
 	return f, state, nil
 }
@@ -69,7 +69,8 @@ func (f *File) Save(state State) {
 	f.next = &state
 }
 
-func (f *File) flush() {
+// Flush returns once all that was given to Save is on disk, or has failed. Any goroutine may call it.
+func (f *File) Flush() {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	if next := f.takeNext(); next != nil {
@@ -97,5 +98,5 @@ func (f *File) takeNext() (next *State) {
 // Close writes what has yet to be.
 func (f *File) Close() {
 	f.timer.Stop()
-	f.flush()
+	f.Flush()
 }
