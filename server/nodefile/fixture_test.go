@@ -50,7 +50,7 @@ func TestOnlyTheLatestStateIsKept(t *testing.T) {
 	if err := file.SaveNow(State{ID: "now"}); err != nil {
 		t.Fatal(err)
 	}
-	if file.flush(); !holds("now") {
+	if file.Flush(); !holds("now") {
 		t.Error("a save that trailed replaced a later one")
 	}
 	file.Save(State{ID: "skipped"})
