@@ -80,10 +80,15 @@ func (n *Node) pingPeriod() time.Duration {
 }
 
 // infoPeriod needs the lock. It stays well under [group.OrphanAfter], for INFO is
-// how the leader learns that a picket node is due an order.
+// how the leader learns that a picket node is due an order. A stock replica that
+// has its link has less to tell.
 func (n *Node) infoPeriod() time.Duration {
 	usual := clamp(n.opts.downAfter/3, minInfoPeriod, maxInfoPeriod)
-	return min(n.monitor.load.stretch(usual, maxInfoRate), group.OrphanAfter/2)
+	longest := group.OrphanAfter / 2
+	if info := n.obs.Info; info.Picket == nil && info.LinkUp {
+		longest *= 2
+	}
+	return min(n.monitor.load.stretch(usual, maxInfoRate), longest)
 }
 
 // patience is how long a reply may take before another connection is tried.

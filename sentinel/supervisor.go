@@ -143,6 +143,7 @@ func (s *supervisor) applyGlobals(g config.Globals) {
 func (s *supervisor) run() {
 	review := time.NewTicker(reviewPeriod)
 	defer review.Stop()
+	var rousing rousing
 	story := resumeStory(s.History(status.Query{}).Entries)
 	for {
 		select {
@@ -155,9 +156,11 @@ func (s *supervisor) run() {
 			// While it forms, a cluster is nothing to the watches.
 			old := s.cluster.Load()
 			if s.readCluster(); old.Cluster != "" || s.cluster.Load().Cluster != "" {
-				s.rouse()
+				rousing.begin(s.allWatches())
 			}
 			s.tellLeader(&story, time.Now())
+		case <-rousing.due:
+			rousing.wake(nextRoused)
 		case <-s.raft.HelloChanged():
 			s.greet()
 		case <-s.rankDue.C:
@@ -249,19 +252,6 @@ func (s *supervisor) allWatches() []*watch {
 func (s *supervisor) tellAll(word func(*mailbox)) {
 	for _, w := range s.allWatches() {
 		w.post(word)
-	}
-}
-
-// rouse has every watch take note of a change in the cluster. Those whose groups
-// are well give way to all other rounds, for a host may take a master and the
-// leader down together.
-func (s *supervisor) rouse() {
-	for _, w := range s.allWatches() {
-		if w.shown.Load().troubled {
-			w.wake()
-		} else {
-			w.rounds.Nudge()
-		}
 	}
 }
 

@@ -49,13 +49,14 @@ type watch struct {
 	leadTerm uint64
 	nodes    map[group.Addr]*monitor.Node // replaced, never edited
 
-	deadline time.Time // the earliest that this round has asked for
-	flagged  bool      // the master is SDOWN, as clients are told
-	turn     choreTurn
-	actor    actor
-	herald   herald
-	doubts   doubts
-	company  company
+	deadline    time.Time // the earliest that this round has asked for
+	flagged     bool      // the master is SDOWN, as clients are told
+	wouldCommit bool      // the latest plan changes the record
+	turn        choreTurn
+	actor       actor
+	herald      herald
+	doubts      doubts
+	company     company
 
 	stopwatch stopwatch
 
@@ -124,7 +125,10 @@ func (w *watch) run() time.Duration {
 		return task.UntilKicked
 	}
 	w.deadline = time.Time{}
-	w.round(time.Now())
+	cluster := w.s.cluster.Load()
+	if w.round(time.Now()); w.s.cluster.Load() != cluster {
+		w.wake() // rousing may have missed the trouble that this round has found
+	}
 	w.s.chores.decline(w)
 	if w.entry == nil && w.record == nil && w.actor.idle() && w.turn == noTurn && w.s.retire(w) || w.deadline.IsZero() {
 		return task.UntilKicked
@@ -330,6 +334,7 @@ func (w *watch) decide(rec *group.Record, view failover.View, cluster *clusterVi
 		return
 	}
 	d := failover.Plan(rec, view, now)
+	w.wouldCommit = d.Commit != nil
 	w.wakeAt(d.Wake)
 	w.explain(d.Reason, now)
 	if w.leadTerm == 0 {
@@ -371,7 +376,7 @@ func (w *watch) awaitsFirstDial() bool {
 
 func (w *watch) show(rec *group.Record, view failover.View) {
 	next := shown{draft: w.draft, nodes: w.nodes, started: w.shown.Load().started, odownSince: w.herald.odownSince, company: w.company.shown}
-	next.troubled = w.flagged || rec.Changing() || rec.Request != nil || !w.doubts.wanting.since.IsZero()
+	next.troubled = w.flagged || view.Down > 0 || rec.Changing() || rec.Request != nil || w.wouldCommit
 	if w.flagged {
 		next.sdown = rec.Master
 	}

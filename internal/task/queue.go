@@ -9,24 +9,18 @@ import (
 // wait. The runtime runs goroutines in the order in which they became ready, so
 // thousands at once would put seconds of work in front of all else.
 type Queue struct {
-	mu          sync.Mutex
-	free        int
-	soon, later []func()
+	mu      sync.Mutex
+	free    int
+	waiting []func()
 }
 
 // NewQueue returns a queue that runs up to width functions at once.
 func NewQueue(width int) *Queue { return &Queue{free: width} }
 
-// add runs f after the others that wait. One for later also lets those pass that
-// come after it.
-func (q *Queue) add(f func(), later bool) {
+func (q *Queue) add(f func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if later {
-		q.later = append(q.later, f)
-	} else {
-		q.soon = append(q.soon, f)
-	}
+	q.waiting = append(q.waiting, f)
 	if q.free > 0 {
 		q.free--
 		Go(q.drain)
@@ -44,13 +38,11 @@ func (q *Queue) drain() {
 func (q *Queue) next() (f func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, list := range []*[]func(){&q.soon, &q.later} {
-		if len(*list) > 0 {
-			f, (*list)[0] = (*list)[0], nil
-			*list = (*list)[1:]
-			return f
-		}
+	if len(q.waiting) == 0 {
+		q.free++
+		return nil
 	}
-	q.free++
-	return nil
+	f, q.waiting[0] = q.waiting[0], nil
+	q.waiting = q.waiting[1:]
+	return f
 }

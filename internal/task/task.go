@@ -21,19 +21,11 @@ type Task struct {
 
 	mu      sync.Mutex
 	timer   *time.Timer
-	wanted  urgency // of a run that has yet to begin
+	wanted  bool // a run has yet to begin
 	running bool
 	stopped bool
 	done    sync.WaitGroup
 }
-
-type urgency uint8
-
-const (
-	never urgency = iota
-	later
-	soon
-)
 
 // New returns a task that waits for its first kick. The caller must stop it.
 func New(run func() time.Duration) *Task { return NewIn(nil, run) }
@@ -47,30 +39,24 @@ func NewIn(q *Queue, run func() time.Duration) *Task {
 
 // Kick never blocks, and may be called with any lock held. It leaves the timer
 // alone, because moving one to the present makes the runtime scan them all.
-func (t *Task) Kick() { t.want(soon) }
-
-// Nudge is Kick for a run that lets the kicked tasks of its queue go first.
-func (t *Task) Nudge() { t.want(later) }
-
-func (t *Task) want(u urgency) {
+func (t *Task) Kick() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if u > t.wanted {
-		if t.wanted = u; !t.running {
+	if !t.wanted {
+		if t.wanted = true; !t.running {
 			t.launch()
 		}
 	}
 }
 
-// launch needs the lock. A task that is nudged and then kicked is launched twice,
-// and work finds nothing to do the second time.
+// launch needs the lock.
 func (t *Task) launch() {
 	switch {
 	case t.stopped:
 	case t.queue == nil:
 		Go(t.start)
 	default:
-		t.queue.add(t.start, t.wanted == later)
+		t.queue.add(t.start)
 	}
 }
 
@@ -102,16 +88,16 @@ func (t *Task) plan(delay time.Duration) {
 func (t *Task) work() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.wanted == never || t.running || t.stopped {
+	if t.stopped {
 		return
 	}
-	t.wanted, t.running = never, true
+	t.wanted, t.running = false, true
 	t.done.Add(1)
 	defer t.done.Done()
 	t.mu.Unlock()
 	delay := t.run()
 	t.mu.Lock()
-	if t.running = false; t.wanted == never {
+	if t.running = false; !t.wanted {
 		t.plan(delay)
 	} else {
 		t.launch()
@@ -132,6 +118,6 @@ func (t *Task) Stop() {
 func (t *Task) Retire() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.stopped = t.stopped || t.wanted == never
+	t.stopped = t.stopped || !t.wanted
 	return t.stopped
 }

@@ -24,11 +24,11 @@ func TestNoKickIsLostAndRunsNeverOverlap(t *testing.T) {
 			}
 			return UntilKicked
 		})
-		for i := range kickers {
+		for range kickers {
 			go func() {
 				for range kicks {
 					asked.Add(1)
-					[]func(){task.Kick, task.Nudge}[i%2]()
+					task.Kick()
 				}
 			}()
 		}
@@ -37,7 +37,7 @@ func TestNoKickIsLostAndRunsNeverOverlap(t *testing.T) {
 	}
 }
 
-func TestKickedTasksPassNudgedOnes(t *testing.T) {
+func TestQueueRunsTasksInTurn(t *testing.T) {
 	q := NewQueue(1)
 	ran := make(chan string)
 	named := func(name string) *Task {
@@ -45,15 +45,10 @@ func TestKickedTasksPassNudgedOnes(t *testing.T) {
 		t.Cleanup(task.Stop)
 		return task
 	}
-	named("first").Kick() // holds the queue up until it is heard
-	promoted := named("promoted")
-	named("nudged").Nudge()
-	promoted.Nudge()
-	named("last").Nudge()
-	named("kicked").Kick()
-	promoted.Kick()
-
-	want := []string{"first", "kicked", "promoted", "nudged", "last"}
+	want := []string{"first", "second", "third"}
+	for _, name := range want {
+		named(name).Kick()
+	}
 	var got []string
 	for range want {
 		got = append(got, <-ran)
