@@ -17,6 +17,10 @@ const (
 	// maxBeatGap is the most that the time between two beats counts for. The
 	// excess is a stall.
 	maxBeatGap = 25 * time.Millisecond
+	// Schedules of slowPeriod or more lie on a coarser grid. A probe costs much
+	// less in a batch than after a sleep, but a large batch holds lookups up.
+	slowPeriod = 5 * time.Second
+	slowGrid   = 20 * time.Millisecond
 	// maxPhase is far longer than any period, so that each is evenly filled.
 	maxPhase = time.Hour
 )
@@ -50,8 +54,8 @@ func (c *clock) stalled() bool {
 	return c.lastGap > maxBeatGap || time.Since(c.start)-c.lastBeat > maxBeatGap
 }
 
-// tick records a beat, and returns the time to the next.
-func (c *clock) tick() time.Duration {
+// tick records a beat, and returns the time to the next and whether it was late.
+func (c *clock) tick() (next time.Duration, late bool) {
 	// What a timer starts runs ahead of the queue in which replies wait.
 	runtime.Gosched()
 	c.mu.Lock()
@@ -59,7 +63,7 @@ func (c *clock) tick() time.Duration {
 	elapsed := time.Since(c.start)
 	c.lastBeat, c.lastGap = elapsed, elapsed-c.lastBeat
 	c.total += min(c.lastGap, maxBeatGap)
-	return beat - elapsed%beat
+	return beat - elapsed%beat, c.lastGap > beat+beat/2
 }
 
 // lastBeatBefore lays the grid on the time of day.
@@ -75,5 +79,8 @@ func phaseOf(addr group.Addr) time.Duration {
 // slotAfter returns the first time after t of a schedule with this period and
 // phase.
 func (c *clock) slotAfter(t time.Time, period, phase time.Duration) time.Time {
+	if period >= slowPeriod {
+		phase = phase.Truncate(slowGrid)
+	}
 	return t.Add(period - (time.Duration(c.start.UnixNano())+t.Sub(c.start)+phase)%period)
 }

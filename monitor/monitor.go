@@ -69,9 +69,15 @@ func New() *Monitor {
 	m := &Monitor{clock: clock{start: lastBeatBefore(time.Now())}, nodes: map[*Node]struct{}{}}
 	m.load.audits = make(chan struct{}, maxAudits)
 	m.drivers = make(drivers, maxIdleDrivers)
-	m.beats = task.New(m.clock.tick)
+	m.beats = task.New(m.beat)
 	m.beats.Kick()
 	return m
+}
+
+func (m *Monitor) beat() time.Duration {
+	next, late := m.clock.tick()
+	m.load.newcomers.beat(late)
+	return next
 }
 
 // Close stops every node that is still watched. Watch must not be called
@@ -116,10 +122,8 @@ func (m *Monitor) Watch(cfg Config) *Node {
 	n.update(func() {
 		n.aliveAt = m.clock.now()
 		n.problem = "no reply yet"
-		wait := time.Until(m.load.firstDials.turn(maxDialRate))
-		n.dialAfter = n.aliveAt + wait
-		n.seeker.KickIn(wait)
 	})
+	m.load.newcomers.add(n)
 	return n
 }
 

@@ -101,14 +101,13 @@ func clamp(d, lo, hi time.Duration) time.Duration { return min(max(d, lo), hi) }
 // Rates per second that all nodes together should keep to. They stretch the
 // quick schedules only when hundreds of nodes are on them at once.
 const (
-	maxDialRate        = 500 // of first dials
 	maxRedialRate      = 250
 	maxEagerInfoRate   = 100
 	maxOwedInfoRate    = 100
 	maxResubscribeRate = 100 // to stock nodes
 	maxInfoRate        = 100
 	maxAuditRate       = 200
-	maxOpenAuditRate   = 20 // of nodes that need no password
+	maxOpenAuditRate   = 10 // of nodes that need no password
 	maxPingRate        = 1000
 	maxHelloRate       = 50
 )
@@ -129,7 +128,8 @@ type load struct {
 	spares   atomic.Int64  // patient attempts beside an overdue link
 	audits   chan struct{} // holds a token for each
 
-	firstDials, owedInfos, resubscriptions pacer
+	newcomers                  newcomers
+	owedInfos, resubscriptions pacer
 }
 
 // resubscription returns when to restore a subscription. A crash is seen late

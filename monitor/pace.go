@@ -24,3 +24,45 @@ func (p *pacer) turn(rate time.Duration) time.Time {
 	p.last = p.last.Add(time.Second / rate)
 	return p.last
 }
+
+// First dials go with the clock's beats, and fewer with one that is late. A start
+// with thousands of nodes then takes what the machine has to spare, and leaves no
+// queue of work for Raft's heartbeats to wait in.
+const (
+	dialsPerBeat     = 5
+	dialsPerLateBeat = 1
+	maxDialsAtOnce   = 125
+)
+
+// newcomers are the nodes that await their first dial.
+type newcomers struct {
+	mu      sync.Mutex
+	dialled int // of maxDialsAtOnce, and not yet made up for by beats
+	waiting []*Node
+}
+
+func (c *newcomers) add(n *Node) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waiting = append(c.waiting, n)
+	c.dial()
+}
+
+func (c *newcomers) beat(late bool) {
+	dials := dialsPerBeat
+	if late {
+		dials = dialsPerLateBeat
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dialled = max(c.dialled-dials, 0)
+	c.dial()
+}
+
+// dial needs the lock.
+func (c *newcomers) dial() {
+	for ; len(c.waiting) > 0 && c.dialled < maxDialsAtOnce; c.dialled++ {
+		c.waiting[0].seeker.Kick()
+		c.waiting[0], c.waiting = nil, c.waiting[1:]
+	}
+}

@@ -62,16 +62,10 @@ type search struct {
 func (n *Node) seek() time.Duration {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
-	var needed bool
-	var early time.Duration
-	n.update(func() {
-		n.endSearch, needed, early = cancel, n.link == nil || n.overdue, n.dialAfter-n.monitor.clock.now()
-	})
+	needed := false
+	n.update(func() { n.endSearch, needed = cancel, n.link == nil || n.overdue })
 	if !needed {
 		return untilKicked
-	}
-	if early > maxBeatGap {
-		return early // this process has been stalled, and is not to take on more
 	}
 	n.monitor.load.seeking.Add(1)
 	defer n.monitor.load.seeking.Add(-1)

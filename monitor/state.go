@@ -50,7 +50,6 @@ type state struct {
 	resubscribeAt    time.Time
 	resubscribePaced bool // the next must first take its turn
 
-	dialAfter  awake     // the earliest for the first dial
 	sampled    bool      // a new link has just answered, so the prober need only plan
 	probeAt    time.Time // when the next routine probe is due
 	probeAfter awake     // and the earliest that it may be sent
