@@ -71,4 +71,7 @@ func TestRunsAgainAfterItsDelay(t *testing.T) {
 	defer task.Stop()
 	task.KickIn(time.Millisecond)
 	<-done
+	if task.Stop(); runs != 3 {
+		t.Errorf("ran %d times, want 3", runs)
+	}
 }
