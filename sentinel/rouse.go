@@ -1,6 +1,12 @@
 package sentinel
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/sentinel/failover"
+)
 
 // After a change in the cluster, the watches of groups that are well take note in
 // batches. A host may take a master and the leader down together, and thousands of
@@ -38,4 +44,14 @@ func (r *rousing) wake(count int) {
 	if r.asleep, r.due = r.asleep[count:], nil; len(r.asleep) > 0 {
 		r.due = time.After(rousePause)
 	}
+}
+
+// mayHoldWrites reports whether a master may be waiting for a member to be dropped.
+// No plan need show that: a follower reads the request late, and a leader may have
+// granted it and died before telling the master.
+func mayHoldWrites(rec *group.Record, view failover.View) bool {
+	if info := view.Nodes[rec.Master.Addr].Info; info != nil && info.Picket != nil && info.Picket.Want != nil {
+		return true
+	}
+	return slices.ContainsFunc(rec.Set.Replicas, func(n group.Node) bool { return view.Nodes[n.Addr].Health == group.Down })
 }

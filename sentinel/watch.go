@@ -376,7 +376,7 @@ func (w *watch) awaitsFirstDial() bool {
 
 func (w *watch) show(rec *group.Record, view failover.View) {
 	next := shown{draft: w.draft, nodes: w.nodes, started: w.shown.Load().started, odownSince: w.herald.odownSince, company: w.company.shown}
-	next.troubled = w.flagged || view.Down > 0 || rec.Changing() || rec.Request != nil || w.wouldCommit
+	next.troubled = w.flagged || view.Down > 0 || rec.Changing() || rec.Request != nil || w.wouldCommit || mayHoldWrites(rec, view)
 	if w.flagged {
 		next.sdown = rec.Master
 	}
