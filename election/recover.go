@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
 	"github.com/rs/zerolog"
 
 	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/shard"
 )
 
 // recoveryGap is the least by which a recovery raises the log index.
@@ -81,12 +83,33 @@ func (f *fsm) loadAll(s *store) error {
 	if err != nil {
 		return err
 	}
+	var previous *shard.Map
 	for index := f.applied().Index + 1; index <= last; index++ {
+		before := f.slotMap()
 		if err := f.applyStored(index); err != nil {
 			return err
 		}
+		if f.slotMap() != before {
+			previous = before
+		}
+	}
+	if previous != nil {
+		f.state.Map = doubted(f.state.Map, previous)
 	}
 	return nil
+}
+
+// doubted returns what to recover of a map that may never have been committed. The
+// nodes may have another of its serial, which must count as newer: one can have
+// switched a move that the other has undone. The previous map will do, unless shards
+// have come or gone, and such a change decides no move.
+func doubted(latest, previous *shard.Map) *shard.Map {
+	if slices.EqualFunc(latest.Shards, previous.Shards, func(a, b shard.Shard) bool { return a.Name == b.Name }) {
+		return previous
+	}
+	m := latest.Clone()
+	m.Serial = previous.Serial
+	return m
 }
 
 // seed starts an empty store from im, with a single voter.

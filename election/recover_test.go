@@ -3,7 +3,13 @@ package election
 import (
 	"errors"
 	"io/fs"
+	"reflect"
 	"testing"
+
+	"github.com/rs/zerolog"
+
+	"github.com/picket-ha/picket/internal/group"
+	"github.com/picket-ha/picket/internal/shard"
 )
 
 func TestRecover(t *testing.T) {
@@ -49,5 +55,53 @@ func TestRecoverNeedsAMember(t *testing.T) {
 	s.start().kill()
 	if _, err := Recover(s.stateDir()); err == nil {
 		t.Error("recovered a sentinel that never joined")
+	}
+}
+
+// rewindMark makes a stopped sentinel forget that later entries were committed.
+func (s *sentinel) rewindMark(to mark) {
+	home, err := openHome(s.stateDir())
+	if err != nil {
+		s.w.t.Fatal(err)
+	}
+	_, store, err := home.load(zerolog.Nop())
+	if err == nil {
+		store.saveMark(to)
+		err = store.close()
+	}
+	if err = errors.Join(err, home.close()); err != nil {
+		s.w.t.Fatal(err)
+	}
+}
+
+// The others may have committed another map under the same serial, which the nodes have acted on.
+func TestRecoveredMapClaimsNoSerialThatIsInDoubt(t *testing.T) {
+	switched, grown := fullMap(2), fullMap(2)
+	switched.Moves, grown.Shards = nil, append(grown.Shards, shard.Shard{Name: "c"})
+	for name, c := range map[string]struct {
+		last shard.Change
+		want *shard.Map
+	}{
+		"a move":  {shard.Change{Map: switched}, fullMap(1)},
+		"a shard": {shard.Change{Map: grown, Records: []*group.Record{record("c")}}, grown.Clone()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			all := newWorld(t, 2).formed(2)
+			s := all[0]
+			s.commitMap(&shard.Change{Map: fullMap(1), Records: shardRecords()})
+			known := s.fsm.applied()
+			c.last.Replaces = s.Map().Revision()
+			s.commitMap(&c.last)
+			s.kill()
+			all[1].kill()
+			s.rewindMark(known)
+			if _, err := Recover(s.stateDir()); err != nil {
+				t.Fatal(err)
+			}
+			c.want.Serial, c.want.Recovered = 1, true
+			if got := s.start().Map(); !reflect.DeepEqual(got, c.want) {
+				t.Errorf("got map %d with %d shards and %d moves", got.Serial, len(got.Shards), len(got.Moves))
+			}
+		})
 	}
 }
