@@ -194,7 +194,7 @@ func (s *sentinel) serve(conn net.Conn) {
 			words = append(words, string(arg))
 		}
 		switch {
-		case err != nil:
+		case err != nil, len(words) < 2: // another test's sentinel may ping this port
 			conn.Close()
 			return
 		case words[0] == "AUTH":

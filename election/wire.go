@@ -20,7 +20,7 @@ type frame struct {
 	Card *card `json:"card,omitempty"`
 	// Committed is the leader's last commit.
 	Committed *mark   `json:"committed,omitempty"`
-	Report    *Report `json:"report,omitempty"`
+	Report    *Report `json:"news,omitempty"`
 
 	Call    uint64   `json:"call,omitempty"`
 	Request *request `json:"request,omitempty"`
