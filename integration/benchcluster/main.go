@@ -10,11 +10,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"syscall"
 
 	"github.com/picket-ha/picket/integration/scoreboard"
 	"github.com/picket-ha/picket/internal/lab"
@@ -48,16 +46,12 @@ func main() {
 	})
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	err := b.choose(*binary, *peers)
-	if err == nil {
-		err = b.run(ctx)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "benchcluster:", err)
-		os.Exit(1)
-	}
+	scoreboard.Main("benchcluster", func(ctx context.Context) error {
+		if err := b.choose(*binary, *peers); err != nil {
+			return err
+		}
+		return b.run(ctx)
+	})
 }
 
 // choose checks the flags, and sets the systems from them.

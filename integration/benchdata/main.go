@@ -13,13 +13,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"syscall"
 	"time"
 
+	"github.com/picket-ha/picket/integration/scoreboard"
 	"github.com/picket-ha/picket/internal/lab"
 )
 
@@ -60,16 +59,12 @@ func main() {
 	flag.StringVar(&b.profiles, "profile", "", "write a CPU profile of picket for each case to this `directory`")
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	err := b.choose(*binary, *baseline, *alone)
-	if err == nil {
-		err = b.run(ctx)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "benchdata:", err)
-		os.Exit(1)
-	}
+	scoreboard.Main("benchdata", func(ctx context.Context) error {
+		if err := b.choose(*binary, *baseline, *alone); err != nil {
+			return err
+		}
+		return b.run(ctx)
+	})
 }
 
 // choose checks the flags, and sets the systems from them.

@@ -9,14 +9,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/picket-ha/picket/integration/scenario"
+	"github.com/picket-ha/picket/integration/scoreboard"
 	"github.com/picket-ha/picket/internal/lab"
 )
 
@@ -31,17 +30,13 @@ func main() {
 	flag.DurationVar(&burden.steady, "steady", 5*time.Second, "with -load, how long the load runs before each fault")
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	b := &bench{runs: *runs, together: *together, burden: burden, progress: os.Stderr}
-	err := b.choose(*binary, *rows, *systems)
-	if err == nil {
-		err = b.run(ctx, os.Stdout)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "benchfailover:", err)
-		os.Exit(1)
-	}
+	scoreboard.Main("benchfailover", func(ctx context.Context) error {
+		if err := b.choose(*binary, *rows, *systems); err != nil {
+			return err
+		}
+		return b.run(ctx, os.Stdout)
+	})
 }
 
 // column is a system under test.

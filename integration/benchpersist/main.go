@@ -12,11 +12,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"syscall"
 
 	"github.com/picket-ha/picket/integration/scoreboard"
 	"github.com/picket-ha/picket/internal/lab"
@@ -44,16 +42,12 @@ func main() {
 	})
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	err := b.choose(*binary, *alone)
-	if err == nil {
-		err = b.run(ctx)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "benchpersist:", err)
-		os.Exit(1)
-	}
+	scoreboard.Main("benchpersist", func(ctx context.Context) error {
+		if err := b.choose(*binary, *alone); err != nil {
+			return err
+		}
+		return b.run(ctx)
+	})
 }
 
 // choose checks the flags, and sets the systems from them.

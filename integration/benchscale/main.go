@@ -7,15 +7,13 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
+	"github.com/picket-ha/picket/integration/scoreboard"
 	"github.com/picket-ha/picket/internal/lab"
 	"github.com/picket-ha/picket/internal/lab/light"
 )
@@ -52,13 +50,9 @@ func main() {
 	flag.Parse()
 	b.systems = strings.Split(*systems, ",")
 
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	err := b.run(ctx, *binary, strings.Split(*parts, ","))
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "benchscale:", err)
-		os.Exit(1)
-	}
+	scoreboard.Main("benchscale", func(ctx context.Context) error {
+		return b.run(ctx, *binary, strings.Split(*parts, ","))
+	})
 }
 
 func (b *bench) run(ctx context.Context, binary string, chosen []string) error {

@@ -1,4 +1,4 @@
-// Package scoreboard prints a benchmark's figures as a Markdown table, with a
+// Package scoreboard runs a benchmark, and prints its figures as a Markdown table with a
 // column for each system, and each figure's target and verdict.
 package scoreboard
 
