@@ -40,10 +40,7 @@ func main() {
 	flag.IntVar(&b.keys, "keys", 1_000_000, "how many strings the case \"rebalance\" has")
 	flag.IntVar(&b.members, "members", 500_000, "how many members a collection has in the case \"collections\"")
 	flag.IntVar(&b.rounds, "n", 3, "how many rounds a figure is the median of")
-	flag.Func("run", "measure only those of failover, rebalance and collections that match this `regexp`", func(text string) (err error) {
-		b.cases, err = regexp.Compile(text)
-		return err
-	})
+	flag.TextVar(b.cases, "run", b.cases, "measure only those of failover, rebalance and collections that match this `regexp`")
 	flag.Parse()
 
 	scoreboard.Main("benchcluster", func(ctx context.Context) error {

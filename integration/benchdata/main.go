@@ -48,10 +48,7 @@ func main() {
 	binary := flag.String("picket", "bin/picket", "the picket `program`")
 	baseline := flag.String("baseline", "", "another picket `program`, to count as a peer")
 	alone := flag.Bool("alone", false, "leave Redis and Valkey out")
-	flag.Func("run", "measure only the cases whose names match this `regexp`", func(text string) (err error) {
-		b.filter, err = regexp.Compile(text)
-		return err
-	})
+	flag.TextVar(b.filter, "run", b.filter, "measure only the cases whose names match this `regexp`")
 	flag.BoolVar(&b.aside, "aside", true, "include the cases that are held aside; turn it off while tuning")
 	flag.BoolVar(&b.list, "list", false, "only print the names of the cases")
 	flag.IntVar(&b.rounds, "n", 3, "rounds of each measurement")

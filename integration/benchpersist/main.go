@@ -36,10 +36,7 @@ func main() {
 	flag.IntVar(&b.keys, "keys", 5_000_000, "how many string keys")
 	flag.IntVar(&b.valueSize, "value", 32, "the `bytes` in a value")
 	flag.IntVar(&b.rounds, "n", 3, "how many rounds a figure is the median of")
-	flag.Func("run", "measure only the stages whose names match this `regexp`", func(text string) (err error) {
-		b.filter, err = regexp.Compile(text)
-		return err
-	})
+	flag.TextVar(b.filter, "run", b.filter, "measure only the stages whose names match this `regexp`")
 	flag.Parse()
 
 	scoreboard.Main("benchpersist", func(ctx context.Context) error {
